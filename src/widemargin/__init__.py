@@ -1,0 +1,28 @@
+"""Fast support vector machines with a certified optimum.
+
+Names are imported on first use, so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from widemargin import kernels
+    from widemargin.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+    from widemargin.formats import load, save
+
+__all__ = ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM", "kernels", "load", "save"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "kernels":
+        return import_module("widemargin.kernels")
+    if name in ("load", "save"):
+        return getattr(import_module("widemargin.formats"), name)
+    if name in __all__:
+        return getattr(import_module("widemargin.estimators"), name)
+    raise AttributeError(f"module 'widemargin' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

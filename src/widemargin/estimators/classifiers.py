@@ -1,0 +1,161 @@
+"""`SVC` and `NuSVC`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassifierMixin
+
+from widemargin.estimators.base import KernelEstimator
+from widemargin.estimators.documentation import documented
+from widemargin.estimators.parameters import RULES, Rule, number
+from widemargin.estimators.weights import class_numbers, class_weights, sample_weights
+from widemargin.models import Classifier
+from widemargin.runtime.arrays import Array, Data, Floats
+from widemargin.training import ClassRule, Examples, train_classifier
+
+
+class _KernelClassifier(ClassifierMixin, KernelEstimator):
+    def _softened(self, rule: ClassRule) -> ClassRule:
+        """The rule with this estimator's C or nu."""
+        raise NotImplementedError
+
+    def fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
+        """Train on the rows of X. A whole-number weight acts as that many copies of its row."""
+        X, settings = self._begin(X, y)
+        classes, y = class_numbers(y)
+        weights = sample_weights(sample_weight, len(y))
+        by_class = class_weights(self.class_weight, classes, y, weights)
+        one_vs_rest = self.multi_class == "ovr"
+        if one_vs_rest and self.decision_function_shape == "ovo":
+            raise ValueError('decision_function_shape="ovo" needs multi_class="ovo".')
+        rule = self._softened(ClassRule(classes, by_class, one_vs_rest))
+        fit = train_classifier(Examples(X, y, weights), rule, settings)
+
+        self.classes_, self.class_weight_ = classes, by_class
+        self.n_support_ = np.bincount(y[fit.support], minlength=len(classes)).astype(np.int32)
+        iterations = [certificate.iterations for certificate in fit.certificates]
+        self.n_iter_ = np.minimum(iterations, np.iinfo(np.int32).max).astype(np.int32)
+        entries = fit.coefficients.tocoo()
+        lines, n_lines = entries.row, entries.shape[0]
+        if not one_vs_rest:
+            # A vector's coefficients stand in the order of the classes that it was trained against.
+            first, second = (side[entries.row] for side in np.triu_indices(len(classes), 1))
+            lines = np.where(y[fit.support][entries.col] == first, second - 1, first)
+            n_lines = len(classes) - 1
+        dual_coef = np.zeros((n_lines, len(fit.support)))
+        dual_coef[lines, entries.col] = entries.data
+        self._finish(X, fit, dual_coef)
+        return self
+
+    @property
+    def _is_one_vs_rest(self) -> bool:
+        return self.dual_coef_.shape[0] == len(self.classes_)
+
+    def _coefficients(self) -> Any:
+        matrix = super()._coefficients()
+        if self._is_one_vs_rest:
+            return matrix
+        n_classes, entries = len(self.classes_), matrix.tocoo()
+        own = np.repeat(np.arange(n_classes), self.n_support_)[entries.col]
+        other = entries.row + (entries.row >= own)
+        first, second = np.minimum(own, other), np.maximum(own, other)
+        duels = first * (2 * n_classes - first - 3) // 2 + second - 1
+        shape = (len(self.intercept_), matrix.shape[1])
+        return sparse.csc_array((entries.data, (duels, entries.col)), shape=shape)
+
+    @property
+    def _classifier(self) -> Classifier:
+        return Classifier(self._decisions, self._is_one_vs_rest, self.n_support_ > 0)
+
+    def decision_function(self, X: Data) -> Floats:
+        """For two classes, one value for each row, which is positive for `classes_[1]`.
+
+        For more, a column for each class or, with `decision_function_shape="ovo"`, each pair.
+        """
+        X = self._checked_query(X)
+        if len(self.classes_) == 2:
+            return self._decisions(X, self.n_jobs)[:, 0]
+        if self.decision_function_shape == "ovo" and not self._is_one_vs_rest:
+            return self._decisions(X, self.n_jobs)
+        return self._classifier.scores(X, self.n_jobs)
+
+    def predict(self, X: Data) -> Array:
+        """The class of each row."""
+        X = self._checked_query(X)
+        if not self.break_ties:
+            return self.classes_[self._classifier.predict(X, self.n_jobs)]
+        if self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        return self.classes_[self._classifier.scores(X, self.n_jobs).argmax(axis=1)]
+
+
+@documented
+class SVC(_KernelClassifier):
+    """Support vector classification. `C=np.inf` is the hard margin."""
+
+    _rules: ClassVar[Mapping[str, Rule]] = {
+        **RULES,
+        "C": number("a number above 0, with np.inf for a hard margin", lambda value: value > 0),
+    }
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float | str = "auto",
+        class_weight: Any = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        multi_class: str = "ovo",
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def _softened(self, rule: ClassRule) -> ClassRule:
+        return replace(rule, C=float(self.C))
+
+
+@documented
+class NuSVC(_KernelClassifier):
+    """Support vector classification, in which `nu` sets the share of support vectors."""
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float | str = "auto",
+        class_weight: Any = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        multi_class: str = "ovo",
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def _softened(self, rule: ClassRule) -> ClassRule:
+        return replace(rule, nu=float(self.nu))

@@ -1,0 +1,86 @@
+"""`SVR` and `NuSVR`."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils import check_array, column_or_1d
+
+from widemargin.estimators.base import KernelEstimator
+from widemargin.estimators.documentation import documented
+from widemargin.estimators.weights import sample_weights
+from widemargin.problems import DualProblem, nu_regression, regression
+from widemargin.runtime.arrays import Data, Floats, Indices
+from widemargin.training import Examples, train_one
+
+
+class _KernelRegressor(RegressorMixin, KernelEstimator):
+    def _problem(self, rows: Indices, y: Floats, bounds: Floats) -> DualProblem:
+        raise NotImplementedError
+
+    def fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
+        """Train on the rows of X. A whole-number weight acts as that many copies of its row."""
+        X, settings = self._begin(X, y)
+        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        examples = Examples(X, column_or_1d(y, warn=True), sample_weights(sample_weight, len(y)))
+        fit = train_one(examples, settings, self._problem, float(self.C), balanced=True)
+        self._finish_one(X, fit)
+        return self
+
+    def predict(self, X: Data) -> Floats:
+        """The predicted target of each row."""
+        return self._decision_values(X)[:, 0]
+
+
+@documented
+class SVR(_KernelRegressor):
+    """Support vector regression, with a tube of half-width `epsilon`."""
+
+    def __init__(
+        self,
+        *,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        shrinking: bool = True,
+        cache_size: float | str = "auto",
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def _problem(self, rows: Indices, y: Floats, bounds: Floats) -> DualProblem:
+        return regression(rows, y, bounds, float(self.epsilon))
+
+
+@documented
+class NuSVR(_KernelRegressor):
+    """Support vector regression, in which `nu` sets the share of rows outside the tube."""
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float | str = "auto",
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def _problem(self, rows: Indices, y: Floats, bounds: Floats) -> DualProblem:
+        return nu_regression(rows, y, bounds, float(self.nu))

@@ -1,0 +1,75 @@
+"""Sample weights, class labels and class weights, checked."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from widemargin.runtime.arrays import Array, Floats, Indices
+
+
+def _check_values(weights: Floats, name: str, items: Any) -> None:
+    faults = {"NaN": np.isnan(weights), "infinite": np.isinf(weights), "negative": weights < 0}
+    for fault, found in faults.items():
+        if found.any():
+            raise ValueError(
+                f"{name} is {fault} for {items(int(found.argmax()))}. Weights must be finite "
+                "and at least 0."
+            )
+
+
+def sample_weights(sample_weight: Any, n_rows: int) -> Floats:
+    if sample_weight is None or isinstance(sample_weight, Real):
+        sample_weight = np.full(n_rows, 1.0 if sample_weight is None else sample_weight)
+    weights = check_array(
+        sample_weight,
+        ensure_2d=False,
+        dtype=np.float64,
+        ensure_all_finite=False,
+        input_name="sample_weight",
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}, but X has {n_rows} rows, and each needs one "
+            "weight."
+        )
+    _check_values(weights, "sample_weight", lambda row: f"row {row}")
+    if not weights.any():
+        raise ValueError("Sample weights must contain at least one non-zero number: all are 0.")
+    return weights
+
+
+def class_numbers(y: Any) -> tuple[Array, Indices]:
+    """The sorted classes, and each row's position among them."""
+    y = column_or_1d(y, warn=True)
+    check_classification_targets(y)
+    classes = np.unique(y)
+    if len(classes) < 2:
+        raise ValueError(
+            f"The number of classes has to be greater than one; got 1 class, {classes.tolist()[0]!r}."
+        )
+    return classes, np.searchsorted(classes, y)
+
+
+def class_weights(class_weight: Any, classes: Array, y: Indices, weights: Floats) -> Floats:
+    """With "balanced", each class that has any weight gets the same total."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if not isinstance(class_weight, Mapping):
+        totals = np.bincount(y, weights, len(classes))
+        share = totals.sum() / np.count_nonzero(totals)
+        return share / np.where(totals > 0, totals, share)
+    names = classes.tolist()
+    unnamed = [name for name in names if name not in class_weight]
+    # A fold may lack a class, so spare keys are an error only if they could be misspelt ones.
+    if unnamed and len(names) - len(unnamed) != len(class_weight):
+        unknown = [key for key in class_weight if key not in names]
+        raise ValueError(
+            f"The classes, {unnamed}, are not in class_weight, which instead names {unknown}."
+        )
+    result = np.array([class_weight.get(name, 1.0) for name in names], np.float64)
+    _check_values(result, "class_weight", lambda number: f"class {names[number]!r}")
+    return result

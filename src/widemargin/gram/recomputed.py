@@ -1,0 +1,70 @@
+"""A Gram matrix that computes each value whenever it is needed."""
+
+import numpy as np
+
+from widemargin.kernels.points import Columns, Points, new_block, ns_per_value
+from widemargin.runtime.arrays import Array, Floats, Indices, Precision, spans
+from widemargin.runtime.lanes import padded
+from widemargin.runtime.threads import Workers
+
+_MOST_COLUMN_BYTES = 2**22
+_MOST_COLUMNS = 2048
+
+
+class Gram:
+    """Points are addressed by their numbers."""
+
+    def __init__(self, points: Points, workers: Workers) -> None:
+        self.points, self.workers = points, workers
+        self.size, self.growth = points.rounding()
+        self._n_columns = min(_MOST_COLUMNS, padded(1 + _MOST_COLUMN_BYTES // points.point_bytes))
+
+    def _row_ns(self, columns: Columns) -> float:
+        return ns_per_value(self.points, columns.precision) * padded(columns.n_columns)
+
+    def _computed(self, targets: Indices, sources: Indices, precision: Precision) -> Array:
+        block = new_block(len(targets), len(sources), precision)
+        columns = self.points.columns(sources, precision)
+        self.workers.spread(
+            lambda tile: self.points.fill(targets[tile], columns, block[tile]),
+            len(targets),
+            self._row_ns(columns),
+            multiple=4,
+        )
+        return block
+
+    def block(self, index: Indices, precision: Precision) -> Array:
+        """K(index, index), with rows padded to whole lanes."""
+        return self._computed(index, index, precision)
+
+    def add_sums(
+        self,
+        targets: Indices,
+        sources: Indices,
+        weights: Floats,
+        precision: Precision,
+        sums: Floats,
+    ) -> None:
+        """sums += K(targets, sources) @ weights. The targets rise."""
+        for run in spans(len(sources), self._n_columns):
+            self._add_columns(targets, sources[run], weights[run], precision, sums)
+
+    def _add_columns(
+        self,
+        targets: Indices,
+        sources: Indices,
+        weights: Floats,
+        precision: Precision,
+        sums: Floats,
+    ) -> None:
+        columns = self.points.columns(sources, precision)
+        self.workers.spread(
+            lambda tile: self.points.add_sums(targets[tile], columns, weights, sums[tile]),
+            len(targets),
+            self._row_ns(columns),
+            multiple=4,
+        )
+
+    def precision_for(self, n_points: int) -> Precision:
+        """A problem of a few lanes gains nothing from float32, and would need a second pass."""
+        return np.float64 if n_points <= 128 else self.points.precision

@@ -1,0 +1,21 @@
+"""Kernels as objects: call them on two arrays, add, multiply and scale them, or pass them to a model.
+
+>>> kernel = RBF(gamma=0.1) + 0.5 * Linear()
+>>> kernel([[0.0, 2.0]], [[0.0, 2.0]])
+array([[3.]])
+"""
+
+from widemargin.kernels.base import Kernel, Product, Scaled, Sum
+from widemargin.kernels.standard import RBF, Laplacian, Linear, Polynomial, Sigmoid
+
+__all__ = [
+    "RBF",
+    "Kernel",
+    "Laplacian",
+    "Linear",
+    "Polynomial",
+    "Product",
+    "Scaled",
+    "Sigmoid",
+    "Sum",
+]

@@ -1,0 +1,128 @@
+"""What every kernel can do, and the kernels that are made of others."""
+
+import math
+from abc import ABC, abstractmethod
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
+
+from widemargin.kernels.combined import ProductPoints, SumPoints
+from widemargin.kernels.gamma import Spread
+from widemargin.kernels.points import Points, Source
+from widemargin.runtime.arrays import Data, Floats
+
+
+def canonical(X: Data) -> Data:
+    """Sparse data with sorted indices and no duplicates. The caller's matrix is left as it is."""
+    if not sparse.issparse(X):
+        return X
+    X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)  # its flags may be out of date
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+class Kernel(BaseEstimator, ABC):
+    """A similarity between two points. Kernels can be called, added, multiplied and scaled."""
+
+    __array_ufunc__ = None  # so that a NumPy number times a kernel is a kernel
+
+    @abstractmethod
+    def resolved(self, spread: Spread) -> "Kernel":
+        """A checked copy, in which settings that depend on the training data are numbers."""
+
+    @abstractmethod
+    def bind(self, source: Source) -> Points:
+        """Prepare data for evaluation under a resolved kernel."""
+
+    @property
+    @abstractmethod
+    def is_positive_definite(self) -> bool:
+        """Whether the dual problem of a resolved kernel is convex."""
+
+    def __call__(self, X: Data, Z: Data = None) -> Floats:
+        """The matrix K(X[i], Z[j]). Z defaults to X, and `gamma="scale"` is read from it."""
+        X, Z = (
+            canonical(check_array(data, "csr", dtype=[np.float64, np.float32], order="C"))
+            for data in (X, X if Z is None else Z)
+        )
+        if X.shape[1] != Z.shape[1]:
+            raise ValueError(f"X has {X.shape[1]} features, but Z has {Z.shape[1]}.")
+        rows, columns = np.arange(X.shape[0]), np.arange(Z.shape[0])
+        points = self.resolved(Spread(Z, columns, np.ones(len(columns)))).bind(Source(Z, columns))
+        block = points.like(X).block(rows, points.columns(columns, np.float64))
+        return np.ascontiguousarray(block)
+
+    def __add__(self, other: Any) -> "Kernel":
+        return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
+
+    def __radd__(self, other: Any) -> "Kernel":
+        return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
+
+    def __mul__(self, other: Any) -> "Kernel":
+        if isinstance(other, Kernel):
+            return Product(self, other)
+        return Scaled(self, float(other)) if isinstance(other, Real) else NotImplemented
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: float) -> "Kernel":
+        return self * (1 / other)
+
+    def _number(self, name: str, least: float = -math.inf) -> float:
+        """A parameter that must be a finite number."""
+        value = getattr(self, name)
+        if not (isinstance(value, Real) and math.isfinite(value) and float(value) >= least):
+            wanted = "a finite number" + (f" of at least {least:g}" if least > -math.inf else "")
+            raise ValueError(f"{type(self).__name__}'s {name} must be {wanted}, not {value!r}.")
+        return float(value)
+
+
+class _Pair(Kernel):
+    def __init__(self, left: Kernel, right: Kernel) -> None:
+        self.left = left
+        self.right = right
+
+    def resolved(self, spread: Spread) -> Kernel:
+        return type(self)(self.left.resolved(spread), self.right.resolved(spread))
+
+    @property
+    def is_positive_definite(self) -> bool:
+        return self.left.is_positive_definite and self.right.is_positive_definite
+
+
+class Sum(_Pair):
+    """`left + right`."""
+
+    def bind(self, source: Source) -> Points:
+        return SumPoints([self.left.bind(source), self.right.bind(source)])
+
+
+class Product(_Pair):
+    """`left * right`."""
+
+    def bind(self, source: Source) -> Points:
+        return ProductPoints([self.left.bind(source), self.right.bind(source)])
+
+
+class Scaled(Kernel):
+    """`factor * kernel`."""
+
+    def __init__(self, kernel: Kernel, factor: float = 1.0) -> None:
+        self.kernel = kernel
+        self.factor = factor
+
+    def resolved(self, spread: Spread) -> Kernel:
+        return Scaled(self.kernel.resolved(spread), self._number("factor", least=0))
+
+    def bind(self, source: Source) -> Points:
+        return SumPoints([self.kernel.bind(source)], self.factor)
+
+    @property
+    def is_positive_definite(self) -> bool:
+        return self.kernel.is_positive_definite

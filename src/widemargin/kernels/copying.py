@@ -1,0 +1,80 @@
+"""Compiled copies of users' rows into the layouts that the kernel loops read.
+
+A row's *norm* is the sum of its squares or, with `l1`, of its absolute values, after centring.
+"""
+
+import numpy as np
+
+from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.runtime.compiler import compiled, compiled_sum
+from widemargin.runtime.lanes import aligned, padded, width
+
+
+@compiled_sum
+def copy_dense(
+    X: Array, rows: Indices, centre: Floats, l1: bool, values: Array, norms: Floats
+) -> None:
+    for position, row in enumerate(rows):
+        norm = 0.0
+        for feature in range(len(centre)):
+            value = X[row, feature] - centre[feature]
+            values[position, feature] = value
+            norm += abs(value) if l1 else value * value
+        norms[position] = norm
+
+
+@compiled
+def count_off_centre(X: Array, rows: Indices, centre: Floats, counts: Indices) -> None:
+    for position, row in enumerate(rows):
+        count = 0
+        for feature in range(len(centre)):
+            count += X[row, feature] != centre[feature]
+        counts[position] = count
+
+
+@compiled
+def copy_off_centre(
+    X: Array, rows: Indices, centre: Floats, starts: Indices, features: Array, values: Floats
+) -> None:
+    """Fill a CSR matrix. Zeros are written and then overwritten, which needs no branch."""
+    for position, row in enumerate(rows):
+        entry, feature = np.uintp(starts[position]), np.uintp(0)
+        while entry < np.uintp(starts[position + 1]):
+            value = X[np.uintp(row), feature] - centre[feature]
+            features[entry], values[entry] = feature, value
+            entry += np.uintp(value != 0)
+            feature += np.uintp(1)
+
+
+@compiled
+def sparse_norms(starts: Indices, values: Floats, l1: bool) -> Floats:
+    norms = np.empty(len(starts) - 1)
+    for row in range(len(norms)):
+        norm = 0.0
+        for value in values[starts[row] : starts[row + 1]]:
+            norm += abs(value) if l1 else value * value
+        norms[row] = norm
+    return norms
+
+
+@compiled
+def pack_panels(values: Array, index: Indices) -> Array:
+    """The rows `index` as panels[panel, feature, lane]. The last row fills the spare lanes."""
+    lanes, n_features = width(values), values.shape[1]
+    n_panels = -(-len(index) // lanes)
+    panels = aligned(n_panels * n_features * lanes, values.dtype)
+    for panel in range(n_panels):
+        for start in range(0, n_features, 32):  # so that the lines being written stay in cache
+            for lane in range(lanes):
+                row = np.uintp(index[min(panel * lanes + lane, len(index) - 1)])
+                for feature in range(start, min(start + 32, n_features)):
+                    to = (panel * n_features + feature) * lanes + lane
+                    panels[np.uintp(to)] = values[row, np.uintp(feature)]
+    return panels.reshape((n_panels, n_features, lanes))
+
+
+def pad(values: Array, dtype: np.dtype[np.floating]) -> Array:
+    """The values, followed by zeros up to a whole number of lanes."""
+    result = np.zeros(padded(len(values)), dtype)
+    result[: len(values)] = values
+    return result

@@ -1,0 +1,81 @@
+"""`gamma="scale"` and `gamma="auto"`: a kernel's width, read from the training data."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.kernels.storage import narrowed, used_features
+from widemargin.runtime.arrays import Array, Data, Floats, Indices, read_only
+from widemargin.runtime.compiler import compiled
+
+# Beyond this share of the pooled variance, the columns' means are offsets, such as a time stamp's.
+_MOST_FROM_MEANS = 0.99
+
+
+@compiled
+def _dense_moments(X: Array, rows: Indices, weights: Floats, origin: Floats) -> Floats:
+    """Over each column's non-zeros: the weighted sums of (x - origin) to the powers 0, 1 and 2."""
+    moments = np.zeros((3, len(origin)))
+    for position, row in enumerate(rows):
+        for feature in range(len(origin)):
+            weight = weights[position] * (X[row, feature] != 0)
+            offset = X[row, feature] - origin[feature]
+            moments[0, feature] += weight
+            moments[1, feature] += weight * offset
+            moments[2, feature] += weight * offset * offset
+    return moments
+
+
+def _moments(X: Data, rows: Indices, weights: Floats, origin: Floats) -> Floats:
+    """Both branches add the same terms in the same order, and so give the same bits."""
+    if not sparse.issparse(X):
+        return _dense_moments(read_only(X), rows, weights, origin)
+    X = X[rows]
+    weight = np.repeat(weights, np.diff(X.indptr)) * (X.data != 0)
+    offset = X.data - origin[X.indices]
+    terms = (weight, weight * offset, weight * offset * offset)
+    return np.array([np.bincount(X.indices, term, len(origin)) for term in terms])
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How far the weighted rows of a training set spread. Nothing is computed until it is asked."""
+
+    X: Data
+    rows: Indices
+    weights: Floats
+
+    @cached_property
+    def _columns(self) -> tuple[Floats, Floats]:
+        """The columns' means and variances. Empty columns of very wide data are left out."""
+        X = narrowed(self.X, used_features(self.X))
+        origin = X[self.rows[:1]]  # a constant column then has a variance of exactly zero
+        origin = (origin.toarray() if sparse.issparse(X) else origin)[0].astype(np.float64)
+        filled, first, second = _moments(X, self.rows, self.weights, origin)
+        total = np.cumsum(self.weights)[-1]
+        shift = (first - (total - filled) * origin) / total
+        squares = (second + (total - filled) * origin**2) / total
+        return origin + shift, np.maximum(squares - shift**2, 0)
+
+    def gamma(self, rule: str, l1: bool) -> float:
+        n_features = self.X.shape[1]
+        if rule == "auto":
+            return 1 / n_features
+        with np.errstate(over="ignore", invalid="ignore"):
+            means, variances = self._columns
+            if l1:
+                extent = np.sqrt(variances).sum()
+            else:
+                overall = means.sum() / n_features
+                between = np.square(means - overall).sum() + (n_features - len(means)) * overall**2
+                extent = variances.sum()
+                if between <= _MOST_FROM_MEANS * (extent + between):
+                    extent += between
+        if not (extent == 0 or 1e-300 < extent < np.inf):
+            raise ValueError(
+                'The features are too large or too small for gamma="scale". Scale them, for '
+                "example with StandardScaler."
+            )
+        return float(1 / extent) if extent else 1.0

@@ -1,0 +1,105 @@
+"""`Points`: data that is bound to a kernel and ready to be evaluated, a tile at a time."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.runtime.arrays import Array, Data, Floats, Indices, Precision, spans
+from widemargin.runtime.lanes import aligned, padded
+from widemargin.runtime.threads import Workers
+
+_MOST_BLOCK_VALUES = 2**19
+
+
+@dataclass(frozen=True)
+class Source:
+    """The rows of a data set that become points 0, 1, 2, ..., and what they are wanted for."""
+
+    data: Data
+    rows: Indices
+    workers: Workers = field(default_factory=Workers)
+    # Whether a float64 copy of the points should be avoided where it would be large.
+    thrifty: bool = False
+    # Whether the coefficients will sum to zero, so that a linear kernel may move the origin.
+    balanced: bool = False
+
+
+class Columns(NamedTuple):
+    """Points that are laid out as the columns of a tile."""
+
+    n_columns: int
+    precision: Precision
+    packed: Any
+
+
+class Mixture(NamedTuple):
+    """A sparse matrix of coefficients, stored point by point, at the working precision."""
+
+    n_outputs: int
+    starts: Indices
+    outputs: Indices
+    coefficients: Array
+
+
+class Rounding(NamedTuple):
+    """|K(i, j)| <= size[i] * size[j], and its error is below eps * growth[i] times that."""
+
+    size: Floats
+    growth: Floats
+
+
+def new_block(n_rows: int, n_columns: int, precision: Precision) -> Array:
+    """An uninitialised matrix whose rows are padded to whole lanes."""
+    return aligned(n_rows * padded(n_columns), precision).reshape(n_rows, padded(n_columns))
+
+
+class Points(ABC):
+    """Subclasses say how to fill a block. Sums over blocks have defaults, which they may fuse.
+
+    Every result has the same bits however the rows are split into tiles.
+    """
+
+    cost_ns: float  # about how long one value takes in float32
+    point_bytes: int = 8  # about how much room one point takes as a column
+    precision: Precision = np.float64  # the lowest that is safe
+    thread_safe: bool = True
+
+    @abstractmethod
+    def like(self, data: Data) -> "Points":
+        """Other data under the same kernel, whose columns these points can be evaluated against."""
+
+    @abstractmethod
+    def rounding(self) -> Rounding: ...
+
+    @abstractmethod
+    def columns(self, index: Indices, precision: Precision) -> Columns: ...
+
+    @abstractmethod
+    def fill(self, index: Indices, columns: Columns, block: Array) -> None:
+        """Write K(index, columns) into a block. Its padding may get any finite values."""
+
+    def block(self, index: Indices, columns: Columns) -> Array:
+        block = new_block(len(index), columns.n_columns, columns.precision)
+        self.fill(index, columns, block)
+        return block[:, : columns.n_columns]
+
+    def add_sums(self, index: Indices, columns: Columns, weights: Floats, sums: Floats) -> None:
+        """sums += K(index, columns) @ weights."""
+        for tile in spans(len(index), 1 + _MOST_BLOCK_VALUES // columns.n_columns):
+            sums[tile] += (self.block(index[tile], columns) * weights).sum(axis=1)
+
+    def mix(self, mixture: Mixture, columns: Columns) -> Array:
+        """mixture @ K(all points, columns), with a row for each output."""
+        n_points = len(mixture.starts) - 1
+        matrix = sparse.csc_array(mixture[:0:-1], shape=(mixture.n_outputs, n_points))
+        result = np.zeros((mixture.n_outputs, columns.n_columns), columns.precision)
+        for tile in spans(n_points, 4096):
+            result += matrix[:, tile] @ self.block(np.arange(tile.start, tile.stop), columns)
+        return result
+
+
+def ns_per_value(points: Points, precision: Precision) -> float:
+    return points.cost_ns * (1 if precision is np.float32 else 2)

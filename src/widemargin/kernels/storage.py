@@ -1,0 +1,193 @@
+"""Centred copies of numeric data, dense or sparse.
+
+Distances do not depend on the origin, but their rounding does, so the data is moved to the median
+of a sample. That also turns the commonest value of a column, such as a standardised one-hot
+column's, into zero. The layout follows from how many non-zeros remain, not from how the user stored
+them, so dense and sparse copies of one table give the same bits.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.kernels import copying
+from widemargin.kernels.loops import DenseRows, SparseRows, dense_tile, sparse_tile
+from widemargin.kernels.points import Source
+from widemargin.runtime.arrays import (
+    Data,
+    Floats,
+    Indices,
+    Precision,
+    read_only,
+    spaced,
+    spans,
+)
+
+_SAMPLE_ROWS = 64
+_SPARSE_BELOW = 1 / 3  # a non-zero takes about three times as long as a dense feature
+_SMALL_COPY_BYTES = 2**25
+_GATHER_BYTES = 2**20
+
+
+def used_features(X: Data) -> Indices | None:
+    """The features that hold an entry, if X is so wide that no array should span its columns."""
+    if sparse.issparse(X) and X.shape[1] > max(X.nnz, 2**16):
+        return np.unique(X.indices).astype(np.intp)
+    return None
+
+
+def narrowed(X: Data, features: Indices | None) -> Data:
+    """X over the given features. All its other entries go, unsummed, into one last column."""
+    if features is None:
+        return X
+    X = sparse.csr_array(X)
+    place = np.searchsorted(features, X.indices)
+    place[np.append(features, -1)[place] != X.indices] = len(features)
+    return sparse.csr_array((X.data, place, X.indptr), shape=(X.shape[0], len(features) + 1))
+
+
+def _sample_centre(sample: Data) -> Floats:
+    middle = (sample.shape[0] - 1) // 2
+    if not sparse.issparse(sample):
+        return np.sort(sample, axis=0)[middle].astype(np.float64)
+    centre = np.zeros(sample.shape[1])
+    filled = np.flatnonzero(np.bincount(sample.indices) > middle)
+    centre[filled] = _sample_centre(sample[:, filled].toarray())
+    return centre
+
+
+def _centred(X: Any, centre: Floats) -> Any:
+    """A CSR matrix less the centre, in float64."""
+    X = sparse.csr_array(X, dtype=np.float64)
+    moved = np.flatnonzero(centre)
+    if not len(moved):
+        return X
+    n_rows = X.shape[0]
+    starts = np.arange(n_rows + 1) * len(moved)
+    return X - sparse.csr_array(
+        (np.tile(centre[moved], n_rows), np.tile(moved, n_rows), starts), shape=X.shape
+    )
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What two stores must have in common to be evaluated against each other."""
+
+    features: Indices | None
+    centre: Floats
+    is_sparse: bool
+    l1: bool
+
+    @classmethod
+    def choose(cls, source: Source, centred: bool, l1: bool) -> "Layout":
+        features = used_features(source.data)
+        sample = narrowed(source.data[spaced(source.rows, _SAMPLE_ROWS)], features)
+        if features is not None:
+            return cls(features, np.zeros(sample.shape[1]), True, l1)
+        centre = _sample_centre(sample) if centred else np.zeros(sample.shape[1])
+        if sparse.issparse(sample):
+            n_filled = _centred(sample, centre).count_nonzero()
+        else:
+            n_filled = np.count_nonzero(sample != centre)
+        is_sparse = n_filled < _SPARSE_BELOW * sample.shape[0] * sample.shape[1]
+        return cls(None, centre, bool(is_sparse), l1)
+
+    def store(self, source: Source) -> "DenseStore | SparseStore":
+        source = replace(source, data=narrowed(source.data, self.features))
+        return (SparseStore if self.is_sparse else DenseStore)(self, source)
+
+
+class DenseStore:
+    """Holds the points in float32. Float64 rows are copied from the user's data when needed."""
+
+    tile = staticmethod(dense_tile)
+
+    def __init__(self, layout: Layout, source: Source) -> None:
+        X, rows = source.data, source.rows
+        if sparse.issparse(X):
+            X, rows = X[rows].toarray(), np.arange(len(rows))
+        self.layout, self._X, self._rows = layout, read_only(np.ascontiguousarray(X)), rows
+        self.width = float(X.shape[1])
+        self._keeps_float64 = not source.thrifty or 8 * X.shape[1] * len(rows) < _SMALL_COPY_BYTES
+        self._float32 = np.empty((len(rows), X.shape[1]), np.float32)
+        self.norms = np.empty(len(rows))
+
+        def copy(tile: slice) -> None:
+            values, norms = self._float32[tile], self.norms[tile]
+            copying.copy_dense(self._X, rows[tile], layout.centre, layout.l1, values, norms)
+
+        source.workers.spread(copy, len(rows), 5 + self.width)
+
+    def _gather(self, rows: Indices) -> DenseRows:
+        values, norms = np.empty((len(rows), self._X.shape[1])), np.empty(len(rows))
+        copying.copy_dense(self._X, rows, self.layout.centre, self.layout.l1, values, norms)
+        return DenseRows(values, norms, np.arange(len(rows)))
+
+    @cached_property
+    def _float64(self) -> Floats:
+        return self._gather(self._rows).values
+
+    def rows(self, index: Indices, precision: Precision) -> DenseRows:
+        if precision is np.float32:
+            return DenseRows(self._float32, self.norms, index)
+        if self._keeps_float64:
+            return DenseRows(self._float64, self.norms, index)
+        return self._gather(self._rows[index])
+
+    def chunks(self, n_rows: int, precision: Precision) -> list[slice]:
+        """Runs of rows that are short enough to ask for at once."""
+        if precision is np.float32 or self._keeps_float64:
+            return [slice(0, n_rows)]
+        return spans(n_rows, 32 * (1 + _GATHER_BYTES // (256 * self._X.shape[1])))
+
+    def columns(self, index: Indices, precision: Precision) -> Any:
+        values, _, index = self.rows(index, precision)
+        return copying.pack_panels(values, index)
+
+
+class SparseStore:
+    """Holds the points as a CSR matrix with values in both precisions."""
+
+    tile = staticmethod(sparse_tile)
+
+    def __init__(self, layout: Layout, source: Source) -> None:
+        self.layout = layout
+        if sparse.issparse(source.data):
+            X = _centred(source.data[source.rows], layout.centre)
+            self._starts, self._features = X.indptr.astype(np.intp), X.indices.astype(np.uint32)
+            values = X.data
+        else:
+            values = self._compress(source)
+        self.width = len(values) / len(source.rows)
+        self.norms = copying.sparse_norms(self._starts, values, layout.l1)
+        with np.errstate(over="ignore"):  # data that large is evaluated in float64
+            self._values = {np.float64: values, np.float32: values.astype(np.float32)}
+
+    def _compress(self, source: Source) -> Floats:
+        X, rows = read_only(np.ascontiguousarray(source.data)), source.rows
+        centre, counts = self.layout.centre, np.empty(len(rows), np.intp)
+
+        def count(tile: slice) -> None:
+            copying.count_off_centre(X, rows[tile], centre, counts[tile])
+
+        def copy(tile: slice) -> None:
+            starts = self._starts[tile.start : tile.stop + 1]
+            copying.copy_off_centre(X, rows[tile], centre, starts, self._features, values)
+
+        source.workers.spread(count, len(rows), X.shape[1] / 2)
+        self._starts = np.cumulative_sum(counts, include_initial=True)
+        self._features, values = np.empty(self._starts[-1], np.uint32), np.empty(self._starts[-1])
+        source.workers.spread(copy, len(rows), X.shape[1])
+        return values
+
+    def rows(self, index: Indices, precision: Precision) -> SparseRows:
+        values, n_features = self._values[precision], len(self.layout.centre)
+        return SparseRows(values, self.norms, index, self._starts, self._features, n_features)
+
+    columns = rows
+
+    def chunks(self, n_rows: int, precision: Precision) -> list[slice]:
+        return [slice(0, n_rows)]

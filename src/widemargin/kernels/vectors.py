@@ -1,0 +1,133 @@
+"""Points for the kernels that are a `Formula` on vectors."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.kernels.copying import pad
+from widemargin.kernels.loops import (
+    DECAY,
+    DOT,
+    L1_DISTANCE,
+    MIX,
+    POWER,
+    SQUARED_DISTANCE,
+    STORE,
+    SUM,
+    Formula,
+    Output,
+)
+from widemargin.kernels.points import Columns, Mixture, Points, Rounding, Source, new_block
+from widemargin.kernels.storage import DenseStore, Layout, SparseStore
+from widemargin.runtime.arrays import Array, Data, Floats, Indices, Precision
+
+_OVERFLOW = (
+    "The kernel's values overflow on this data. Scale the features, for example with "
+    "StandardScaler, or lower gamma or degree."
+)
+_LARGEST_SIZE = 1e140  # products of two sizes, times coefficients, must stay finite
+_DENSE_FALLBACK_BYTES = 2**27
+
+_NO_INDICES, _NO_SUMS = np.empty(0, np.intp), np.empty(0)
+_NO_WEIGHTS = {precision: np.empty(0, precision) for precision in (np.float32, np.float64)}
+_NO_BLOCK = {precision: np.empty((0, 0), precision) for precision in (np.float32, np.float64)}
+
+
+def bind_formula(formula: Formula, source: Source) -> "VectorPoints":
+    """Choose the layout, and the way to write the formula, that suit the data."""
+    is_linear = formula == Formula(DOT, POWER)
+    is_distance = formula.measure != DOT
+    layout = Layout.choose(
+        source, is_distance or (is_linear and source.balanced), formula.measure == L1_DISTANCE
+    )
+    store = layout.store(source)
+    # A distance that is written with norms cancels numbers of this size.
+    cancelled = formula.scale * float(store.norms.max()) if is_distance else 0.0
+    if layout.is_sparse and layout.features is None and cancelled > 1e5:
+        dense_bytes = 8 * len(source.rows) * len(layout.centre)
+        if not sparse.issparse(source.data) or dense_bytes < _DENSE_FALLBACK_BYTES:
+            layout = replace(layout, is_sparse=False)
+            store = layout.store(source)
+    scale = formula.scale
+    if formula.measure == L1_DISTANCE and layout.is_sparse:
+        formula = formula._replace(column_norm_scale=scale)
+    elif formula.measure == SQUARED_DISTANCE and (
+        layout.is_sparse or (store.width > 16 and cancelled < 32)
+    ):
+        formula = Formula(DOT, DECAY, -2 * scale, row_norm_scale=scale, column_norm_scale=scale)
+    return VectorPoints(formula, store)
+
+
+class VectorPoints(Points):
+    def __init__(self, formula: Formula, store: DenseStore | SparseStore) -> None:
+        self.formula, self.store = formula, store
+        layout = store.layout
+        per_feature = 0.008 * (2 if layout.l1 else 1)
+        if layout.is_sparse:
+            per_feature *= 2 if len(layout.centre) < 1000 else 3
+        self.cost_ns = 0.18 + per_feature * store.width
+        self.point_bytes = 8 if layout.is_sparse else 8 * int(store.width)
+        with np.errstate(over="ignore", invalid="ignore"):
+            self._rounding = size, growth = self._bound_rounding()
+        largest_size, largest_norm = size.max(), store.norms.max()
+        if not (largest_size < _LARGEST_SIZE and largest_norm < _LARGEST_SIZE**2):
+            raise ValueError(_OVERFLOW)
+        magnitudes = (largest_size**2, largest_norm, abs(formula.scale))
+        if all(1e-15 < magnitude < 1e15 for magnitude in magnitudes) and growth.max() < 1e4:
+            self.precision = np.float32
+
+    def _bound_rounding(self) -> Rounding:
+        """Errors in a sum of d terms grow like the root of d, and the profile's slope scales them.
+
+        Under DECAY a far column has a small value, so the row's own norm bounds the error.
+        """
+        formula = self.formula
+        root = math.sqrt(self.store.width)
+        reach = abs(formula.scale) * self.store.norms
+        if formula.profile == POWER:
+            size = (reach + abs(formula.shift)) ** (formula.degree / 2)
+            return Rounding(size, np.full(len(reach), 1 + formula.degree * (2 + root / 2)))
+        if formula.profile != DECAY:
+            return Rounding(np.sqrt(reach + abs(formula.shift) + 1), np.full(len(reach), 4 + root))
+        if formula.column_norm_scale:
+            growth = 3 + root / 4 + reach * (2 + root / 3)
+        else:
+            growth = 3 + root / 4 + (reach if self.store.layout.l1 else np.sqrt(reach))
+        return Rounding(np.ones(len(reach)), growth)
+
+    def rounding(self) -> Rounding:
+        return self._rounding
+
+    def like(self, data: Data) -> Points:
+        source = Source(data, np.arange(data.shape[0]))
+        return VectorPoints(self.formula, self.store.layout.store(source))
+
+    def columns(self, index: Indices, precision: Precision) -> Columns:
+        norms = pad(self.store.norms[index], np.dtype(precision))
+        return Columns(len(index), precision, (self.store.columns(index, precision), norms))
+
+    def _evaluate(self, index: Indices, columns: Columns, output: Output) -> None:
+        rows = self.store.rows(index, columns.precision)
+        self.store.tile(self.formula, rows, *columns.packed, output)
+
+    def fill(self, index: Indices, columns: Columns, block: Array) -> None:
+        weights = _NO_WEIGHTS[columns.precision]
+        for chunk in self.store.chunks(len(index), columns.precision):
+            output = Output(STORE, block[chunk], weights, _NO_SUMS, _NO_INDICES, _NO_INDICES)
+            self._evaluate(index[chunk], columns, output)
+
+    def add_sums(self, index: Indices, columns: Columns, weights: Floats, sums: Floats) -> None:
+        block = _NO_BLOCK[columns.precision]
+        weights = pad(weights, block.dtype)
+        for chunk in self.store.chunks(len(index), columns.precision):
+            output = Output(SUM, block, weights, sums[chunk], _NO_INDICES, _NO_INDICES)
+            self._evaluate(index[chunk], columns, output)
+
+    def mix(self, mixture: Mixture, columns: Columns) -> Array:
+        block = new_block(mixture.n_outputs, columns.n_columns, columns.precision)
+        block[:] = 0
+        output = Output(MIX, block, mixture.coefficients, _NO_SUMS, mixture.starts, mixture.outputs)
+        self._evaluate(np.arange(len(mixture.starts) - 1), columns, output)
+        return block[:, : columns.n_columns]

@@ -1,0 +1,189 @@
+"""Decision functions: sums over support vectors, or the hyperplanes that a linear kernel gives."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.kernels import Kernel, Linear
+from widemargin.kernels.points import Mixture, Points, Source
+from widemargin.kernels.storage import used_features
+from widemargin.runtime.arrays import (
+    Array,
+    Data,
+    Floats,
+    Indices,
+    Precision,
+    count_rows,
+    spans,
+    take_rows,
+)
+from widemargin.runtime.lanes import padded
+from widemargin.runtime.threads import Workers, thread_count
+
+_TILE_VALUES = 2**18  # of a tile's features, or of its outputs
+
+
+class Estimate(NamedTuple):
+    """values[output, row] is within reach[output] * doubt[row] of the true decision value."""
+
+    values: Floats
+    reach: Floats
+    doubt: Floats
+
+
+class Decisions(ABC):
+    """One or more decision functions. Its methods on tiles give a line for each function."""
+
+    intercepts: Floats
+
+    @property
+    @abstractmethod
+    def row_ns(self) -> float:
+        """About how long one row takes."""
+
+    @property
+    def thread_safe(self) -> bool:
+        return True
+
+    @abstractmethod
+    def exact(self, tile: Data) -> Floats: ...
+
+    def estimate(self, tile: Data) -> Estimate:
+        values = self.exact(tile)
+        return Estimate(values, np.zeros(len(values)), np.zeros(values.shape[1]))
+
+    def by_tiles(self, work: Callable[[Data], Array], X: Data, n_jobs: int | None) -> Array:
+        """Apply `work`, which gives a result for each row, to all of X in bounded memory."""
+        n_rows = count_rows(X)
+        row_values = X.nnz // n_rows if sparse.issparse(X) else np.size(take_rows(X, slice(1)))
+        step = padded(1 + _TILE_VALUES // max(row_values, len(self.intercepts)))
+
+        def run(share: slice) -> Array:
+            tiles = spans(share.stop, step, share.start)
+            return np.concatenate([work(take_rows(X, tile)) for tile in tiles])
+
+        with Workers(thread_count(n_jobs) if self.thread_safe else 1) as workers:
+            return np.concatenate(workers.spread(run, n_rows, self.row_ns, padded(1)))
+
+    def __call__(self, X: Data, n_jobs: int | None) -> Floats:
+        """The decision values, accurate to float64, with a column for each function."""
+        return self.by_tiles(lambda tile: self.exact(tile).T, X, n_jobs)
+
+
+@dataclass(frozen=True)
+class Hyperplanes(Decisions):
+    weights: Floats  # a row for each function
+    intercepts: Floats
+
+    @property
+    def row_ns(self) -> float:
+        return 0.0  # the matrix product brings its own threads
+
+    def exact(self, tile: Data) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = (tile @ self.weights.T + self.intercepts).T
+        if not np.isfinite(values).all():
+            raise ValueError("The decision values overflow. Scale X as the training data was.")
+        return np.ascontiguousarray(values)
+
+
+@dataclass(frozen=True)
+class Expansion(Decisions):
+    """coefficients @ K(support vectors, x) + intercepts. The vectors are `data[rows]`."""
+
+    kernel: Kernel
+    data: Data
+    rows: Indices
+    coefficients: Any  # a CSC matrix with a row for each function
+    intercepts: Floats
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def _points(self) -> Points:
+        return self.kernel.bind(Source(self.data, self.rows))
+
+    @cached_property
+    def _mixtures(self) -> dict[Precision, Mixture]:
+        matrix = self.coefficients
+        structure = (matrix.shape[0], matrix.indptr.astype(np.intp), matrix.indices.astype(np.intp))
+        precisions = {self._precision, np.float64}
+        return {each: Mixture(*structure, matrix.data.astype(each)) for each in precisions}
+
+    @cached_property
+    def _precision(self) -> Precision:
+        magnitudes = np.abs(self.coefficients.data)
+        return self._points.precision if 1e-15 < magnitudes.max() < 1e15 else np.float64
+
+    @cached_property
+    def _reach(self) -> Floats:
+        return np.finfo(np.float32).eps * (abs(self.coefficients) @ self._points.rounding().size)
+
+    @cached_property
+    def _growth_of_sums(self) -> float:
+        return float(np.sqrt(np.bincount(self.coefficients.indices).max())) / 2
+
+    @property
+    def row_ns(self) -> float:
+        return self._points.cost_ns * len(self.rows) + 0.05 * self.coefficients.nnz
+
+    @property
+    def thread_safe(self) -> bool:
+        return self._points.thread_safe
+
+    def _values(self, points: Points, n_rows: int, precision: Precision) -> Floats:
+        columns = points.columns(np.arange(n_rows), precision)
+        return self._points.mix(self._mixtures[precision], columns) + self.intercepts[:, None]
+
+    def exact(self, tile: Data) -> Floats:
+        return self._values(self._points.like(tile), count_rows(tile), np.float64)
+
+    def estimate(self, tile: Data) -> Estimate:
+        if self._precision is np.float32:
+            points = self._points.like(tile)
+            if points.precision is np.float32:
+                size, growth = points.rounding()
+                values = self._values(points, len(size), np.float32)
+                return Estimate(values, self._reach, size * (growth + self._growth_of_sums))
+        return super().estimate(tile)
+
+
+@dataclass(frozen=True)
+class Constants(Decisions):
+    """What is left when there are no support vectors."""
+
+    intercepts: Floats
+
+    @property
+    def row_ns(self) -> float:
+        return 0.0
+
+    def exact(self, tile: Data) -> Floats:
+        return np.repeat(self.intercepts[:, None], count_rows(tile), axis=1)
+
+
+def linear_weights(vectors: Data, coefficients: Any) -> Data:
+    """coefficients @ vectors. Where the coefficients sum to zero, an offset must not cost digits."""
+    if not sparse.issparse(vectors) and len(vectors):
+        is_balanced = np.abs(coefficients.sum(axis=1)) <= 1e-9 * abs(coefficients).sum(axis=1)
+        if is_balanced.all():
+            vectors = vectors - vectors[0].astype(np.float64)
+    return coefficients @ vectors
+
+
+def decisions_for(expansion: Expansion) -> Decisions:
+    """The fastest way to evaluate an expansion."""
+    if not expansion.coefficients.nnz:
+        return Constants(expansion.intercepts)
+    vectors = expansion.data
+    if not isinstance(expansion.kernel, Linear) or used_features(vectors) is not None:
+        return expansion
+    weights = linear_weights(vectors, expansion.coefficients)
+    weights = weights.toarray() if sparse.issparse(weights) else weights
+    return Hyperplanes(np.asfortranarray(weights), expansion.intercepts)

@@ -1,0 +1,42 @@
+"""Names for the kinds of array that the layers pass to each other."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Precision: TypeAlias = type[np.float32] | type[np.float64]
+# A C-ordered float array or a CSR matrix without duplicate entries; under a callable kernel,
+# whatever the user's function takes.
+Data: TypeAlias = Any
+
+
+def read_only(array: Array) -> Array:
+    """A view that cannot be written, so that one compiled signature serves all users' arrays."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def spans(stop: int, step: int, start: int = 0) -> list[slice]:
+    """Slices of at most `step` items that cover the items from `start` up to `stop`."""
+    return [slice(first, min(first + step, stop)) for first in range(start, stop, step)]
+
+
+def spaced(rows: Indices, most: int) -> Indices:
+    """At most `most` of the rows, evenly spaced."""
+    return rows[:: -(-len(rows) // most)]
+
+
+def count_rows(data: Data) -> int:
+    return data.shape[0] if hasattr(data, "shape") else len(data)
+
+
+def take_rows(data: Data, rows: Indices | slice) -> Data:
+    """Some rows of an array, a CSR matrix, a data frame or a list, as the same kind of thing."""
+    if isinstance(data, list | tuple) and not isinstance(rows, slice):
+        return [data[row] for row in rows]
+    return getattr(data, "iloc", data)[rows]

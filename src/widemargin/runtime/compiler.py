@@ -1,0 +1,41 @@
+"""The decorators that compile a function with Numba."""
+
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import register_jitable
+
+from widemargin.runtime import lanes
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Numba's disk cache notices changes to a function's own file only. Compiled modules depend on one
+# other file, `lanes`, so its checksum goes into the name that each function is cached under.
+_LANES_STAMP = f"{zlib.crc32(Path(lanes.__file__).read_bytes()):x}_{lanes.LANE_BYTES}"
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    function.__qualname__ += f"_{_LANES_STAMP}"
+    options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # no folder is writable
+        return cast(Function, numba.njit(**options)(function))
+
+
+def compiled(function: Function) -> Function:
+    """Compile on first use, release the GIL while running, and cache on disk where possible."""
+    return _compile(function)
+
+
+def compiled_sum(function: Function) -> Function:
+    """As `compiled`, but sums may be regrouped, which lets LLVM vectorise them."""
+    return _compile(function, fastmath={"reassoc", "contract"})
+
+
+def inlined(function: Function) -> Function:
+    """A helper for compiled functions of the same module. It may take and return lanes."""
+    return cast(Function, register_jitable(forceinline=True, error_model="numpy")(function))

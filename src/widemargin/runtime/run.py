@@ -1,0 +1,45 @@
+"""The threads, the clock and the progress bar of one fit."""
+
+import math
+import threading
+import time
+from typing import Any
+
+from widemargin.runtime.threads import Workers, thread_count
+
+
+class Run(Workers):
+    """Workers that also know when time is up, and show how far the fit has come."""
+
+    def __init__(
+        self, n_jobs: int | None = None, max_time: float | None = None, verbose: bool = False
+    ) -> None:
+        super().__init__(thread_count(n_jobs))
+        self._deadline = time.monotonic() + (math.inf if max_time is None else max_time)
+        self._verbose = verbose
+        self._bar: Any = None
+        self._lock = threading.Lock()
+
+    def __exit__(self, *details: object) -> None:
+        super().__exit__(*details)
+        if self._bar is not None:
+            self._bar.close()
+
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() > self._deadline
+
+    def expect(self, n_problems: int) -> None:
+        """Open the progress bar."""
+        if self._verbose:
+            from tqdm import tqdm  # slow to import, and seldom wanted
+
+            layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
+            self._bar = tqdm(total=n_problems, desc="fitting", bar_format=layout, miniters=0)
+
+    def advance(self, share: float, violation: float) -> None:
+        """Report that a further share of one problem is done."""
+        if self._bar is not None:
+            with self._lock:
+                self._bar.set_postfix_str(f"violation {violation:.1e}", refresh=False)
+                self._bar.update(min(share, self._bar.total - self._bar.n))

@@ -1,0 +1,117 @@
+"""Some of a problem's variables, and the compiled passes over them that steer the solver."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.runtime.compiler import compiled, inlined
+
+
+class Variables(NamedTuple):
+    rows: Indices
+    beta: Floats
+    residual: Floats
+    lower: Floats
+    upper: Floats
+    edges: Indices
+
+    def subset(self, index: Indices) -> "Variables":
+        """A copy of the variables at the given positions, which rise."""
+        rows, beta, residual, lower, upper = (array[index] for array in self[:5])
+        return Variables(rows, beta, residual, lower, upper, np.searchsorted(index, self.edges))
+
+
+@compiled
+def extremes(variables: Variables) -> Floats:
+    """For each group: the highest residual that can rise, and the lowest that can fall."""
+    _, beta, residual, lower, upper, edges = variables
+    result = np.empty((len(edges) - 1, 2))
+    for group in range(len(result)):
+        top, bottom = -np.inf, np.inf
+        for i in range(np.uintp(edges[group]), np.uintp(edges[group + 1])):
+            if residual[i] > top and beta[i] < upper[i]:
+                top = residual[i]
+            if residual[i] < bottom and beta[i] > lower[i]:
+                bottom = residual[i]
+        result[group, 0], result[group, 1] = top, bottom
+    return result
+
+
+@compiled
+def beyond(variables: Variables, thresholds: Floats) -> Indices:
+    """Who can rise from a residual above its group's first threshold, or fall from below the second."""
+    _, beta, residual, lower, upper, edges = variables
+    found = np.empty(len(beta) + 1, np.intp)
+    count = np.uintp(0)
+    for group in range(len(thresholds)):
+        above, below = thresholds[group, 0], thresholds[group, 1]
+        for i in range(np.uintp(edges[group]), np.uintp(edges[group + 1])):
+            rises = (beta[i] < upper[i]) & (residual[i] >= above)
+            falls = (beta[i] > lower[i]) & (residual[i] <= below)
+            found[count] = i
+            count += np.uintp(rises | falls)
+    return found[:count]
+
+
+@inlined
+def _replace_least(keys: Floats, items: Indices, key: float, item: int) -> None:
+    """Put an item in place of the root of a min-heap."""
+    parent = 0
+    while 2 * parent + 1 < len(keys):
+        child = 2 * parent + 1
+        if child + 1 < len(keys):
+            child += keys[child + 1] < keys[child]
+        if keys[child] >= key:
+            break
+        keys[parent], items[parent] = keys[child], items[child]
+        parent = child
+    keys[parent], items[parent] = key, item
+
+
+@compiled
+def _mark_worst(
+    variables: Variables, group: int, sign: float, bound: float, count: int, chosen: Array
+) -> int:
+    """Choose up to `count` more variables that can move in the direction `sign`, worst first."""
+    _, beta, residual, lower, upper, edges = variables
+    limit = upper if sign > 0 else lower
+    keys, items = np.empty(count), np.empty(count, np.intp)
+    for slot in range(count):
+        keys[slot], items[slot] = sign * bound, -1
+    for i in range(np.uintp(edges[group]), np.uintp(edges[group + 1])):
+        if sign * residual[i] > keys[0] and beta[i] != limit[i] and not chosen[i]:
+            _replace_least(keys, items, sign * residual[i], i)
+    n_marked = 0
+    for item in items:
+        if item >= 0:
+            chosen[item] = True
+            n_marked += 1
+    return n_marked
+
+
+@compiled
+def working_set(variables: Variables, ends: Floats, last_moved: Indices, size: int) -> Indices:
+    """Up to half of it is those that last moved and are still free; the rest is the worst violators.
+
+    `ends` is the result of `extremes`.
+    """
+    _, beta, _, lower, upper, edges = variables
+    chosen = np.zeros(len(beta), np.bool_)
+    room = size
+    for i in last_moved:
+        if room > size // 2 and lower[i] < beta[i] < upper[i]:
+            chosen[i] = True
+            room -= 1
+    for turn in range(2 * len(ends)):
+        group, falls = turn // 2, turn % 2
+        count = room // (2 * len(ends) - turn)
+        room -= _mark_worst(
+            variables, group, 1.0 - 2 * falls, ends[group, 1 - falls], count, chosen
+        )
+    members = np.empty(size - room + 1, np.intp)
+    count = 0
+    for i in range(edges[-1]):
+        members[count] = i
+        count += chosen[i]
+    return members[:count]

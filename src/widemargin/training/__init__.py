@@ -1,0 +1,7 @@
+"""Whole models: many problems over one training set."""
+
+from widemargin.training.classes import ClassRule, train_classifier
+from widemargin.training.examples import Examples
+from widemargin.training.trainer import Fit, Settings, train_one
+
+__all__ = ["ClassRule", "Examples", "Fit", "Settings", "train_classifier", "train_one"]

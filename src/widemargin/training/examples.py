@@ -1,0 +1,83 @@
+"""Training examples, and their distinct rows.
+
+Equal rows with equal targets act as one row with the sum of their weights. Merging them saves work.
+Sorting by a hash then makes the problem depend on the weighted set of rows alone, so weights and
+repeats, or a shuffled table, give the same decision function.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from widemargin.runtime.arrays import Array, Data, Floats, Indices
+from widemargin.runtime.compiler import compiled
+
+
+@dataclass(frozen=True)
+class Examples:
+    X: Data
+    y: Array  # class numbers or targets
+    weights: Floats
+
+
+@compiled
+def _fill_bounds(
+    starts: Indices,
+    weights: Floats,
+    points: Indices,
+    coefficients: Floats,
+    costs: Floats,
+    results: tuple[Indices, Indices, Floats],
+) -> int:
+    origins, places, shares = results
+    count = 0
+    for origin, point in enumerate(points):
+        left = abs(coefficients[origin])
+        slack = 4e-16 * left * (starts[point + 1] - starts[point] - 1)
+        for place in range(starts[point], starts[point + 1]):
+            bound = costs[origin] * weights[place]
+            share = bound if left >= bound - slack else left
+            origins[count], places[count] = origin, place
+            shares[count] = share if coefficients[origin] > 0 else -share
+            count += 1
+            left -= share
+            if left <= slack:
+                break
+    return count
+
+
+class DistinctRows:
+    """Point p stands for the rows members[starts[p]:starts[p + 1]]. Rows of weight 0 are left out."""
+
+    def __init__(self, examples: Examples, hashes: Array, by_class: bool) -> None:
+        members = np.flatnonzero(examples.weights)
+        members = members[np.argsort(hashes[members])]
+        if by_class:
+            classes = examples.y.astype(np.min_scalar_type(examples.y.max()))  # for a radix sort
+            members = members[np.argsort(classes[members], kind="stable")]
+        hashes = hashes[members]
+        self._members, self._member_weights = members, examples.weights[members]
+        self._starts = np.flatnonzero(np.concatenate([[True], hashes[1:] != hashes[:-1], [True]]))
+        self.rows: Indices = members[self._starts[:-1]]
+        self.y: Array = examples.y[self.rows]
+        self.weights: Floats = np.add.reduceat(self._member_weights, self._starts[:-1])
+
+    def share_out(
+        self, points: Indices, coefficients: Floats, costs: Floats
+    ) -> tuple[Indices, Indices, Floats]:
+        """Give each coefficient to its point's rows, filling one row's bound after another.
+
+        A row's bound is the cost times its weight. Returns, for each row that gets a share: the
+        position of the coefficient, the row, and the share.
+        """
+        most = int((self._starts[points + 1] - self._starts[points]).sum())
+        origins, places, shares = np.empty(most, np.intp), np.empty(most, np.intp), np.empty(most)
+        count = _fill_bounds(
+            self._starts,
+            self._member_weights,
+            points,
+            coefficients,
+            costs,
+            (origins, places, shares),
+        )
+        return origins[:count], self._members[places[:count]], shares[:count]
