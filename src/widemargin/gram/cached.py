@@ -13,53 +13,25 @@ from collections.abc import Iterator
 import numpy as np
 
 from widemargin.gram.recomputed import Gram
-from widemargin.kernels.points import Points, new_block
+from widemargin.gram.rows import MISSING, add_rows, gather_rows, transpose_into
+from widemargin.kernels.points import Columns, Points
 from widemargin.runtime.arrays import Array, Floats, Indices, Precision, spans
-from widemargin.runtime.compiler import compiled
+from widemargin.runtime.lanes import padded
+from widemargin.runtime.scratch import Scratch
 from widemargin.runtime.threads import Workers
 
-_MISSING = -1
 _ENTRY_BYTES = 128  # of the dictionary that says where a row is
-_SCRATCH_VALUES = 2**18
+_TILE_VALUES = 2**17
+_SPARE_VALUES = 2**22
 
 
-@compiled
-def _transpose_into(block: Array, arena: Array, offsets: Indices, first: int) -> None:
-    for start in range(0, len(block), 64):  # so that the lines being read stay in cache
-        for source, offset in enumerate(offsets):
-            for target in range(start, min(start + 64, len(block))):
-                arena[np.uintp(offset + first + target)] = block[np.uintp(target), source]
-
-
-@compiled
-def _gather_rows(
-    arena: Array, offsets: Indices, places: Indices, block: Array, columns: Indices
-) -> None:
-    for source, offset in enumerate(offsets):
-        if offset != _MISSING:
-            row, line = arena[offset:], block[source]
-            for target in range(len(places)):
-                line[np.uintp(columns[target])] = row[np.uintp(places[target])]
-
-
-@compiled
-def _add_rows(
-    arena: Array, offsets: Indices, weights: Floats, places: Indices, sums: Floats
-) -> None:
-    """Where the places lie close, it is faster to sum the whole stretch and then pick from it."""
-    first, length = places[0], places[-1] + 1 - places[0]
-    is_close = length < 6 * len(places)
-    totals = np.zeros(length if is_close else len(places))
-    for source, offset in enumerate(offsets):
-        row, weight = arena[offset + first :], weights[source]
-        if is_close:
-            for place in range(length):
-                totals[place] += weight * row[place]
-        else:
-            for target in range(len(places)):
-                totals[target] += weight * row[np.uintp(places[target] - first)]
-    for target in range(len(places)):
-        sums[target] += totals[places[target] - first if is_close else target]
+def _joined(edges: Indices, shortest: int) -> Indices:
+    """Fewer edges, so that no segment but the last is shorter than `shortest`."""
+    kept = [0]
+    for edge in edges[:-1].tolist():
+        if edge - kept[-1] >= shortest:
+            kept.append(edge)
+    return np.unique([*kept, edges[-1]])
 
 
 class CachedGram(Gram):
@@ -67,7 +39,7 @@ class CachedGram(Gram):
         self, points: Points, workers: Workers, segments: Indices, cache_bytes: int
     ) -> None:
         super().__init__(points, workers)
-        self._edges = segments
+        self._edges = _joined(segments, 10 * points.column_cost)
         self._precision = self.precision_for(len(self.size))
         item_bytes = np.dtype(self._precision).itemsize
         self._entry_values = _ENTRY_BYTES // item_bytes
@@ -77,6 +49,7 @@ class CachedGram(Gram):
         self._room, self._used = len(self._arena), 0
         self._offsets: defaultdict[int, dict[int, int]] = defaultdict(dict)
         self._lock = threading.Lock()
+        self._tiles, self._spares = Scratch(), Scratch()
 
     def _by_segment(self, targets: Indices) -> Iterator[tuple[int, slice, Indices]]:
         """Each segment that holds targets, which targets those are, and their places in it."""
@@ -87,81 +60,97 @@ class CachedGram(Gram):
 
     def _look_up(self, segment: int, sources: Indices) -> Indices:
         known = self._offsets[segment]
-        return np.array([known.get(source, _MISSING) for source in sources.tolist()], np.intp)
+        return np.array([known.get(source, MISSING) for source in sources.tolist()], np.intp)
+
+    def _compute(
+        self, targets: Indices, columns: Columns, into: Array, offsets: Indices, places: Indices
+    ) -> None:
+        """into[offsets[s] + places[t]] = K(targets[t], column s)."""
+        step = max(self.points.column_cost * 2, _TILE_VALUES // padded(columns.n_columns))
+
+        def compute(tile: slice) -> None:
+            for run in spans(tile.stop, step, tile.start):
+                block = self._tiles.matrix(run.stop - run.start, len(offsets), self._precision)
+                self.points.fill(targets[run], columns, block)
+                transpose_into(block, into, offsets, places[run])
+
+        self.workers.spread(compute, len(targets), self._row_ns(columns), multiple=16)
 
     def _keep(self, segment: int, sources: Indices) -> None:
         """Compute and store as many of the sources' rows as there is room for."""
-        targets = np.arange(*self._edges[segment : segment + 2])
+        first, length = self._edges[segment], int(np.diff(self._edges)[segment])
         with self._lock:
-            sources = sources[: self._room // (len(targets) + self._entry_values)]
-            offsets = self._used + len(targets) * np.arange(len(sources))
-            self._used += len(sources) * len(targets)
-            self._room -= len(sources) * (len(targets) + self._entry_values)
-        if not len(sources):
-            return
-        columns = self.points.columns(sources, self._precision)
-
-        def store(tile: slice) -> None:
-            runs = spans(tile.stop - tile.start, max(1024, _SCRATCH_VALUES // len(sources)))
-            scratch = new_block(runs[0].stop, len(sources), self._precision)
-            for run in runs:
-                block = scratch[: run.stop - run.start]
-                self.points.fill(targets[tile][run], columns, block)
-                _transpose_into(block, self._arena, offsets, tile.start + run.start)
-
-        self.workers.spread(store, len(targets), self._row_ns(columns), multiple=16)
-        self._offsets[segment].update(zip(sources.tolist(), offsets.tolist(), strict=True))
-
-    def _rows(self, sources: Indices, targets: Indices) -> Array:
-        """A row for each source, from the cache where it is there."""
-        block = new_block(len(sources), len(targets), self._precision)
-        block[:, len(targets) :] = 0
-        missing = np.zeros(len(sources), bool)
-        order = np.argsort(targets)
-        for segment, part, places in self._by_segment(targets[order]):
-            offsets = self._look_up(segment, sources)
-            _gather_rows(self._arena, offsets, places, block, order[part])
-            missing |= offsets == _MISSING
-        if missing.any():
-            computed = self._computed(targets, sources[missing], self._precision)
-            _transpose_into(computed, block.ravel(), np.flatnonzero(missing) * block.shape[1], 0)
-        return block
+            sources = sources[: self._room // (length + self._entry_values)]
+            offsets = self._used + length * np.arange(len(sources))
+            self._used += len(sources) * length
+            self._room -= len(sources) * (length + self._entry_values)
+        if len(sources):
+            columns, places = self.points.columns(sources, self._precision), np.arange(length)
+            self._compute(first + places, columns, self._arena, offsets, places)
+            self._offsets[segment].update(zip(sources.tolist(), offsets.tolist(), strict=True))
 
     def block(self, index: Indices, precision: Precision) -> Array:
         if precision is not self._precision:
             return super().block(index, precision)
-        return self._rows(index, index)
+        block = self._blocks.matrix(len(index), len(index), precision)
+        block[:, len(index) :] = 0
+        order, is_missing = np.argsort(index), np.zeros(len(index), bool)
+        for segment, part, places in self._by_segment(index[order]):
+            offsets = self._look_up(segment, index)
+            self._gather(offsets, places, block, order[part])
+            is_missing |= offsets == MISSING
+        if len(missing := np.flatnonzero(is_missing)):
+            columns = self.points.columns(index[missing], precision)
+            self._compute(index, columns, block.ravel(), missing * block.shape[1], np.arange(len(index)))
+        return block
+
+    def _gather(self, offsets: Indices, places: Indices, block: Array, columns: Indices) -> None:
+        self.workers.spread(
+            lambda tile: gather_rows(self._arena, offsets[tile], places, block[tile], columns),
+            len(offsets),
+            2.0 * len(places),
+        )
 
     def _add_columns(
-        self,
-        targets: Indices,
-        sources: Indices,
-        weights: Floats,
-        precision: Precision,
-        sums: Floats,
+        self, targets: Indices, sources: Indices, weights: Floats, precision: Precision, sums: Floats
     ) -> None:
         if precision is not self._precision:
             super()._add_columns(targets, sources, weights, precision, sums)
             return
         for segment, part, places in self._by_segment(targets):
-            self._keep(segment, sources[self._look_up(segment, sources) == _MISSING])
-            offsets = self._look_up(segment, sources)
-            if offsets.min() == _MISSING:
-                self._add_recomputed(targets[part], sources, weights, sums[part])
-            else:
-                self._add_kept(offsets, weights, places, sums[part])
+            missing = sources[self._look_up(segment, sources) == MISSING]
+            # A few rows would leave most lanes idle. They wait until the shrunk points return.
+            is_shrunk = 2 * len(places) < np.diff(self._edges)[segment]
+            if not (is_shrunk and 2 * len(missing) < padded(1)):
+                self._keep(segment, missing)
+            self._add_segment(segment, places, sources, weights, sums[part])
 
-    def _add_kept(self, offsets: Indices, weights: Floats, places: Indices, sums: Floats) -> None:
-        self.workers.spread(
-            lambda tile: _add_rows(self._arena, offsets, weights, places[tile], sums[tile]),
-            len(places),
-            0.3 * len(offsets),
-        )
-
-    def _add_recomputed(
-        self, targets: Indices, sources: Indices, weights: Floats, sums: Floats
+    def _add_segment(
+        self, segment: int, places: Indices, sources: Indices, weights: Floats, sums: Floats
     ) -> None:
-        for run in spans(len(targets), 8 * _SCRATCH_VALUES // len(sources)):
-            block = self._rows(sources, targets[run])
-            offsets = np.arange(len(sources)) * block.shape[1]
-            _add_rows(block.ravel(), offsets, weights, np.arange(run.stop - run.start), sums[run])
+        offsets = self._look_up(segment, sources)
+        missing = np.flatnonzero(offsets == MISSING)
+        if not len(missing):
+            self._add_rows(self._arena, offsets, weights, places, sums)
+            return
+        columns = self.points.columns(sources[missing], self._precision)
+        stretch = min(places[-1] + 1, _SPARE_VALUES // len(missing))
+        spare = self._spares.matrix(len(missing), stretch, self._precision)
+        spare_offsets = np.arange(len(missing)) * spare.shape[1]
+        for first in range(0, places[-1] + 1, stretch):
+            run = slice(*np.searchsorted(places, [first, first + stretch]))
+            if run.stop > run.start:
+                targets, near = self._edges[segment] + places[run], places[run] - first
+                self._compute(targets, columns, spare.ravel(), spare_offsets, near)
+                shifted = offsets + first
+                shifted[missing] = ~spare_offsets
+                self._add_rows(spare.ravel(), shifted, weights, near, sums[run])
+
+    def _add_rows(
+        self, spare: Array, offsets: Indices, weights: Floats, places: Indices, sums: Floats
+    ) -> None:
+        self.workers.spread(
+            lambda tile: add_rows(self._arena, spare, offsets, weights, places[tile], sums[tile]),
+            len(places),
+            0.5 * len(offsets),
+        )

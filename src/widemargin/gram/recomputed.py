@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from widemargin.kernels.points import Columns, Points, new_block, ns_per_value
+from widemargin.kernels.points import Columns, Points, ns_per_value
 from widemargin.runtime.arrays import Array, Floats, Indices, Precision, spans
 from widemargin.runtime.lanes import padded
+from widemargin.runtime.scratch import Scratch
 from widemargin.runtime.threads import Workers
 
 _MOST_COLUMN_BYTES = 2**22
@@ -17,13 +18,13 @@ class Gram:
     def __init__(self, points: Points, workers: Workers) -> None:
         self.points, self.workers = points, workers
         self.size, self.growth = points.rounding()
+        self._blocks = Scratch()
         self._n_columns = min(_MOST_COLUMNS, padded(1 + _MOST_COLUMN_BYTES // points.point_bytes))
 
     def _row_ns(self, columns: Columns) -> float:
         return ns_per_value(self.points, columns.precision) * padded(columns.n_columns)
 
-    def _computed(self, targets: Indices, sources: Indices, precision: Precision) -> Array:
-        block = new_block(len(targets), len(sources), precision)
+    def _fill(self, targets: Indices, sources: Indices, precision: Precision, block: Array) -> None:
         columns = self.points.columns(sources, precision)
         self.workers.spread(
             lambda tile: self.points.fill(targets[tile], columns, block[tile]),
@@ -31,11 +32,12 @@ class Gram:
             self._row_ns(columns),
             multiple=4,
         )
-        return block
 
     def block(self, index: Indices, precision: Precision) -> Array:
-        """K(index, index), with rows padded to whole lanes."""
-        return self._computed(index, index, precision)
+        """K(index, index), with rows padded to whole lanes. A thread's next block overwrites it."""
+        block = self._blocks.matrix(len(index), len(index), precision)
+        self._fill(index, index, precision, block)
+        return block
 
     def add_sums(
         self,

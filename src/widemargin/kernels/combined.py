@@ -12,6 +12,7 @@ class _CombinedPoints(Points):
     def __init__(self, parts: Sequence[Points]) -> None:
         self.parts = parts
         self.cost_ns = sum(part.cost_ns for part in parts)
+        self.column_cost = max(part.column_cost for part in parts)
         self.point_bytes = sum(part.point_bytes for part in parts)
         self.thread_safe = all(part.thread_safe for part in parts)
         in_range = 1e-7 < self.rounding().size.max() < 1e7

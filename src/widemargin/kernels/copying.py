@@ -7,7 +7,7 @@ import numpy as np
 
 from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.runtime.compiler import compiled, compiled_sum
-from widemargin.runtime.lanes import aligned, padded, width
+from widemargin.runtime.lanes import width
 
 
 @compiled_sum
@@ -58,23 +58,12 @@ def sparse_norms(starts: Indices, values: Floats, l1: bool) -> Floats:
 
 
 @compiled
-def pack_panels(values: Array, index: Indices) -> Array:
-    """The rows `index` as panels[panel, feature, lane]. The last row fills the spare lanes."""
-    lanes, n_features = width(values), values.shape[1]
-    n_panels = -(-len(index) // lanes)
-    panels = aligned(n_panels * n_features * lanes, values.dtype)
-    for panel in range(n_panels):
+def pack_panels(values: Array, index: Indices, panels: Array) -> None:
+    """Write the rows `index` as panels[panel, feature, lane]."""
+    n_features = values.shape[1]
+    for panel in range(len(panels)):
         for start in range(0, n_features, 32):  # so that the lines being written stay in cache
-            for lane in range(lanes):
-                row = np.uintp(index[min(panel * lanes + lane, len(index) - 1)])
-                for feature in range(start, min(start + 32, n_features)):
-                    to = (panel * n_features + feature) * lanes + lane
-                    panels[np.uintp(to)] = values[row, np.uintp(feature)]
-    return panels.reshape((n_panels, n_features, lanes))
-
-
-def pad(values: Array, dtype: np.dtype[np.floating]) -> Array:
-    """The values, followed by zeros up to a whole number of lanes."""
-    result = np.zeros(padded(len(values)), dtype)
-    result[: len(values)] = values
-    return result
+            for lane in range(width(values)):
+                row = np.uintp(index[min(panel * width(values) + lane, len(index) - 1)])
+                for feature in range(np.uintp(start), np.uintp(min(start + 32, n_features))):
+                    panels[panel, feature, lane] = values[row, feature]

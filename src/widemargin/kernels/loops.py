@@ -23,6 +23,7 @@ from widemargin.runtime.lanes import (
     if_greater,
     load,
     maximum,
+    padded,
     spread,
     store,
     total,
@@ -65,7 +66,7 @@ class Output(NamedTuple):
 
     mode: int
     block: Array
-    weights: Array
+    weights: Floats
     sums: Floats
     starts: Indices
     lines: Indices
@@ -75,6 +76,14 @@ class DenseRows(NamedTuple):
     """The rows `index` of a matrix at the working precision."""
 
     values: Array
+    norms: Floats
+    index: Indices
+
+
+class DenseColumns(NamedTuple):
+    """Points as panels[panel, feature, lane]. The last point fills the spare lanes."""
+
+    panels: Array
     norms: Floats
     index: Indices
 
@@ -107,19 +116,30 @@ def _profile(formula: Formula, argument: Any, like: Array) -> Any:
 
 
 @inlined
+def _column_terms(columns: Any, output: Output) -> Array:
+    """The columns' norms and weights at the working precision, with zeros in the spare lanes."""
+    terms = np.empty((2, padded(len(columns.index))), output.block.dtype)
+    for column in range(terms.shape[1]):
+        is_real = column < len(columns.index)
+        terms[0, column] = columns.norms[columns.index[column]] if is_real else 0.0
+        terms[1, column] = output.weights[column] if is_real and output.mode == SUM else 0.0
+    return terms
+
+
+@inlined
 def _finish_strip(
     formula: Formula,
     strip: Array,
     rows: Any,
     first_row: int,
-    column_norms: Array,
+    terms: Array,
     first_column: int,
     output: Output,
 ) -> None:
     """Apply the profile to a strip of measures, and empty the strip for the next ones."""
     mode, block, weights, sums, starts, lines = output
     lanes = width(strip)
-    column_shift = fma(load(column_norms, first_column), formula.column_norm_scale, formula.shift)
+    column_shift = fma(load(terms, first_column), formula.column_norm_scale, formula.shift)
     for row in range(first_row, min(first_row + _STRIP_ROWS, len(rows.index))):
         at = (row - first_row) * lanes
         row_shift = formula.row_norm_scale * rows.norms[np.uintp(rows.index[np.uintp(row)])]
@@ -127,7 +147,7 @@ def _finish_strip(
         store(strip, at, spread(0.0, strip))
         values = _profile(formula, argument, strip)
         if mode == SUM:
-            sums[np.uintp(row)] += total(values * load(weights, first_column))
+            sums[np.uintp(row)] += total(values * load(terms, terms.shape[1] + first_column))
         elif mode == STORE:
             store(block, row * block.shape[1] + first_column, values)
         else:
@@ -176,10 +196,8 @@ def _measure_strip(
 
 
 @compiled
-def dense_tile(
-    formula: Formula, rows: DenseRows, panels: Array, column_norms: Array, output: Output
-) -> None:
-    """Evaluate dense rows against panels."""
+def dense_tile(formula: Formula, rows: DenseRows, columns: DenseColumns, output: Output) -> None:
+    panels, terms = columns.panels, _column_terms(columns, output)
     lanes = width(panels)
     strip = aligned(_STRIP_ROWS * lanes, panels.dtype)
     for row in range(_STRIP_ROWS):
@@ -189,22 +207,20 @@ def dense_tile(
         for panel in range(len(panels)):
             for first in range(start, min(start + chunk, len(rows.index)), _STRIP_ROWS):
                 _measure_strip(formula.measure, rows, first, panels, panel, strip)
-                _finish_strip(formula, strip, rows, first, column_norms, panel * lanes, output)
+                _finish_strip(formula, strip, rows, first, terms, panel * lanes, output)
                 for row in range(len(rows.index) - first, _STRIP_ROWS):  # repeats of the last row
                     store(strip, row * lanes, spread(0.0, strip))
 
 
 @compiled
-def sparse_tile(
-    formula: Formula, rows: SparseRows, columns: SparseRows, column_norms: Array, output: Output
-) -> None:
+def sparse_tile(formula: Formula, rows: SparseRows, columns: SparseRows, output: Output) -> None:
     """Evaluate sparse rows against sparse columns, one panel of which is made dense at a time.
 
     Only the rows' non-zeros are visited. For the L1 distance each adds |x - z| - |z|, and the
     column's norm holds the sum of all |z|.
     """
     values, _, index, starts, features, n_features = rows
-    lanes = width(values)
+    lanes, terms = width(values), _column_terms(columns, output)
     most_used = used = 0
     for column, point in enumerate(columns.index):
         used = (used if column % lanes else 0) + columns.starts[point + 1] - columns.starts[point]
@@ -237,7 +253,7 @@ def sparse_tile(
                     else:
                         measure = measure + (abs(z - values[at]) - abs(z))
                 store(strip, (row - first) * lanes, measure)
-            _finish_strip(formula, strip, rows, first, column_norms, column, output)
+            _finish_strip(formula, strip, rows, first, terms, column, output)
         for point in points:
             for entry in range(columns.starts[point], columns.starts[point + 1]):
                 line_of[columns.features[entry]] = 0

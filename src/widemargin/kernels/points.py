@@ -36,12 +36,12 @@ class Columns(NamedTuple):
 
 
 class Mixture(NamedTuple):
-    """A sparse matrix of coefficients, stored point by point, at the working precision."""
+    """A sparse matrix of coefficients, stored point by point."""
 
     n_outputs: int
     starts: Indices
     outputs: Indices
-    coefficients: Array
+    coefficients: Floats
 
 
 class Rounding(NamedTuple):
@@ -63,6 +63,7 @@ class Points(ABC):
     """
 
     cost_ns: float  # about how long one value takes in float32
+    column_cost: int = 50  # laying a point out as a column takes as long as so many values
     point_bytes: int = 8  # about how much room one point takes as a column
     precision: Precision = np.float64  # the lowest that is safe
     thread_safe: bool = True
@@ -75,7 +76,8 @@ class Points(ABC):
     def rounding(self) -> Rounding: ...
 
     @abstractmethod
-    def columns(self, index: Indices, precision: Precision) -> Columns: ...
+    def columns(self, index: Indices, precision: Precision) -> Columns:
+        """They are valid until the same thread asks these points for other columns."""
 
     @abstractmethod
     def fill(self, index: Indices, columns: Columns, block: Array) -> None:
@@ -95,7 +97,7 @@ class Points(ABC):
         """mixture @ K(all points, columns), with a row for each output."""
         n_points = len(mixture.starts) - 1
         matrix = sparse.csc_array(mixture[:0:-1], shape=(mixture.n_outputs, n_points))
-        result = np.zeros((mixture.n_outputs, columns.n_columns), columns.precision)
+        result = np.zeros((mixture.n_outputs, columns.n_columns))
         for tile in spans(n_points, 4096):
             result += matrix[:, tile] @ self.block(np.arange(tile.start, tile.stop), columns)
         return result

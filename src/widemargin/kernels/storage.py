@@ -6,6 +6,7 @@ column's, into zero. The layout follows from how many non-zeros remain, not from
 them, so dense and sparse copies of one table give the same bits.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,7 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from widemargin.kernels import copying
-from widemargin.kernels.loops import DenseRows, SparseRows, dense_tile, sparse_tile
+from widemargin.kernels.loops import DenseColumns, DenseRows, SparseRows, dense_tile, sparse_tile
 from widemargin.kernels.points import Source
 from widemargin.runtime.arrays import (
     Data,
@@ -25,6 +26,8 @@ from widemargin.runtime.arrays import (
     spaced,
     spans,
 )
+from widemargin.runtime.lanes import lane_count
+from widemargin.runtime.scratch import Scratch
 
 _SAMPLE_ROWS = 64
 _SPARSE_BELOW = 1 / 3  # a non-zero takes about three times as long as a dense feature
@@ -113,7 +116,7 @@ class DenseStore:
         self.width = float(X.shape[1])
         self._keeps_float64 = not source.thrifty or 8 * X.shape[1] * len(rows) < _SMALL_COPY_BYTES
         self._float32 = np.empty((len(rows), X.shape[1]), np.float32)
-        self.norms = np.empty(len(rows))
+        self.norms, self._panels = np.empty(len(rows)), Scratch()
 
         def copy(tile: slice) -> None:
             values, norms = self._float32[tile], self.norms[tile]
@@ -143,9 +146,13 @@ class DenseStore:
             return [slice(0, n_rows)]
         return spans(n_rows, 32 * (1 + _GATHER_BYTES // (256 * self._X.shape[1])))
 
-    def columns(self, index: Indices, precision: Precision) -> Any:
-        values, _, index = self.rows(index, precision)
-        return copying.pack_panels(values, index)
+    def columns(self, index: Indices, precision: Precision) -> DenseColumns:
+        values, norms, index = self.rows(index, precision)
+        lanes = lane_count(precision)
+        shape = (-(-len(index) // lanes), values.shape[1], lanes)
+        panels = np.ndarray(shape, precision, self._panels.matrix(1, math.prod(shape), precision))
+        copying.pack_panels(values, index, panels)
+        return DenseColumns(panels, norms, index)
 
 
 class SparseStore:

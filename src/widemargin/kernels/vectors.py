@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from widemargin.kernels.copying import pad
 from widemargin.kernels.loops import (
     DECAY,
     DOT,
@@ -30,8 +29,7 @@ _OVERFLOW = (
 _LARGEST_SIZE = 1e140  # products of two sizes, times coefficients, must stay finite
 _DENSE_FALLBACK_BYTES = 2**27
 
-_NO_INDICES, _NO_SUMS = np.empty(0, np.intp), np.empty(0)
-_NO_WEIGHTS = {precision: np.empty(0, precision) for precision in (np.float32, np.float64)}
+_NO_INDICES, _NO_FLOATS = np.empty(0, np.intp), np.empty(0)
 _NO_BLOCK = {precision: np.empty((0, 0), precision) for precision in (np.float32, np.float64)}
 
 
@@ -68,6 +66,7 @@ class VectorPoints(Points):
         if layout.is_sparse:
             per_feature *= 2 if len(layout.centre) < 1000 else 3
         self.cost_ns = 0.18 + per_feature * store.width
+        self.column_cost = 600 if layout.is_sparse else 50
         self.point_bytes = 8 if layout.is_sparse else 8 * int(store.width)
         with np.errstate(over="ignore", invalid="ignore"):
             self._rounding = size, growth = self._bound_rounding()
@@ -105,22 +104,19 @@ class VectorPoints(Points):
         return VectorPoints(self.formula, self.store.layout.store(source))
 
     def columns(self, index: Indices, precision: Precision) -> Columns:
-        norms = pad(self.store.norms[index], np.dtype(precision))
-        return Columns(len(index), precision, (self.store.columns(index, precision), norms))
+        return Columns(len(index), precision, self.store.columns(index, precision))
 
     def _evaluate(self, index: Indices, columns: Columns, output: Output) -> None:
         rows = self.store.rows(index, columns.precision)
-        self.store.tile(self.formula, rows, *columns.packed, output)
+        self.store.tile(self.formula, rows, columns.packed, output)
 
     def fill(self, index: Indices, columns: Columns, block: Array) -> None:
-        weights = _NO_WEIGHTS[columns.precision]
         for chunk in self.store.chunks(len(index), columns.precision):
-            output = Output(STORE, block[chunk], weights, _NO_SUMS, _NO_INDICES, _NO_INDICES)
+            output = Output(STORE, block[chunk], _NO_FLOATS, _NO_FLOATS, _NO_INDICES, _NO_INDICES)
             self._evaluate(index[chunk], columns, output)
 
     def add_sums(self, index: Indices, columns: Columns, weights: Floats, sums: Floats) -> None:
         block = _NO_BLOCK[columns.precision]
-        weights = pad(weights, block.dtype)
         for chunk in self.store.chunks(len(index), columns.precision):
             output = Output(SUM, block, weights, sums[chunk], _NO_INDICES, _NO_INDICES)
             self._evaluate(index[chunk], columns, output)
@@ -128,6 +124,6 @@ class VectorPoints(Points):
     def mix(self, mixture: Mixture, columns: Columns) -> Array:
         block = new_block(mixture.n_outputs, columns.n_columns, columns.precision)
         block[:] = 0
-        output = Output(MIX, block, mixture.coefficients, _NO_SUMS, mixture.starts, mixture.outputs)
+        output = Output(MIX, block, mixture.coefficients, _NO_FLOATS, mixture.starts, mixture.outputs)
         self._evaluate(np.arange(len(mixture.starts) - 1), columns, output)
         return block[:, : columns.n_columns]

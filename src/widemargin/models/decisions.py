@@ -110,11 +110,10 @@ class Expansion(Decisions):
         return self.kernel.bind(Source(self.data, self.rows))
 
     @cached_property
-    def _mixtures(self) -> dict[Precision, Mixture]:
+    def _mixture(self) -> Mixture:
         matrix = self.coefficients
-        structure = (matrix.shape[0], matrix.indptr.astype(np.intp), matrix.indices.astype(np.intp))
-        precisions = {self._precision, np.float64}
-        return {each: Mixture(*structure, matrix.data.astype(each)) for each in precisions}
+        starts, outputs = matrix.indptr.astype(np.intp), matrix.indices.astype(np.intp)
+        return Mixture(matrix.shape[0], starts, outputs, matrix.data.astype(np.float64))
 
     @cached_property
     def _precision(self) -> Precision:
@@ -139,7 +138,7 @@ class Expansion(Decisions):
 
     def _values(self, points: Points, n_rows: int, precision: Precision) -> Floats:
         columns = points.columns(np.arange(n_rows), precision)
-        return self._points.mix(self._mixtures[precision], columns) + self.intercepts[:, None]
+        return self._points.mix(self._mixture, columns) + self.intercepts[:, None]
 
     def exact(self, tile: Data) -> Floats:
         return self._values(self._points.like(tile), count_rows(tile), np.float64)

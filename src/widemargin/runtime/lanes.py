@@ -43,6 +43,10 @@ def padded(length: int) -> int:
     return -(-length // _MOST_LANES) * _MOST_LANES
 
 
+def lane_count(precision: Precision) -> int:
+    return LANE_BYTES // (4 if precision is np.float32 else 8)
+
+
 @register_jitable
 def aligned(length: int, dtype: Precision | np.dtype[Any]) -> Array:
     """An uninitialised array that starts on a cache line, so that no load straddles two."""

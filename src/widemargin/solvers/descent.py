@@ -13,20 +13,26 @@ import numpy as np
 from widemargin.gram import Gram
 from widemargin.problems import DualProblem
 from widemargin.runtime.arrays import Array, Floats, Indices, Precision
+from widemargin.runtime.lanes import padded
 from widemargin.runtime.run import Run
 from widemargin.solvers.certificate import Limits, Reason
 from widemargin.solvers.newton import newton_steps
 from widemargin.solvers.smo import optimise_pairs
-from widemargin.solvers.variables import Variables, beyond, extremes, working_set
+from widemargin.solvers.variables import Moves, Variables, adopt, beyond, extremes, working_set
 
 E = lambda name, default: type(default)(os.environ.get(name, default))
-_SET_SIZE = E("SET", 256)
-_WHOLE = E("WHOLE", 384)
-_SET_SHARE = E("SHARE", 0.1)  # a round ends when its set's violation has fallen to this share
-_SHRINK_BELOW = E("BELOW", 0.5)
-_SHRUNK_SHARE = E("SUB", 0.03)
-_REACH = E("REACH", 0.0)
+_SET_SIZE = E("SET", 1024)
+_WHOLE = E("WHOLE", 1024)
+_SET_SHARE = E("SHARE", 0.25)  # a round ends when its set's violation has fallen to this share
+_SHRINK_BELOW = E("BELOW", 0.65)
+_SHRUNK_SHARE = E("SUB", 0.15)
+_REACH = E("REACH", 0.2)
 _PATIENCE = E("PATIENCE", 10)  # SMO steps for each variable of a set, before a Newton step is tried
+_KEEP = E("KEEP",0.65)
+_LEAST = E("LEAST",384)
+_PART = E("PART",0.25)
+_GROW = E("GROW", 2.5)
+_NEWTON_WORK = 10**8
 _AIM = 0.9  # of tol, which leaves room for rounding
 _EPS = {np.float32: 2.0**-23, np.float64: 2.0**-52}
 _NO_ONE = np.empty(0, np.intp)
@@ -76,6 +82,7 @@ class Descent:
             largest_sum = float(np.abs(problem.start).sum() * np.square(size).mean())
             self.least_margin = problem.least_margin * largest_sum
         self._done = 0.0
+        self._n_moved = 0
         self._first_violation = 0.0
 
     def margin(self, ends: Floats) -> float:
@@ -94,10 +101,14 @@ class Descent:
             return math.inf
         return self.limits.tol * self.problem.unit * max(self.margin(ends), 0.0)
 
-    def record(self, sources: Indices, change: Floats) -> None:
-        moves = np.abs(change) * self.gram.size[sources]
-        self.travel += float(moves.sum())
-        self._squared_travel += float(np.square(moves).sum())
+    def _count(self, moves: Moves) -> None:
+        self.travel += moves.travel
+        self._squared_travel += moves.squared_travel
+
+    def count_start(self) -> None:
+        """The starting residuals were rounded as if the coefficients had moved there from zero."""
+        distances = np.abs(self.problem.start) * self.gram.size[self.problem.rows]
+        self.travel, self._squared_travel = float(distances.sum()), float(np.square(distances).sum())
 
     def noise(self, precision: Precision) -> float:
         """About how wrong the residuals are. Errors mostly cancel, so they add up as squares."""
@@ -106,33 +117,41 @@ class Descent:
     def descend(self, variables: Variables, precision: Precision, enough: float = 0.0) -> None:
         """Go on until the violation meets the tolerance, is `enough`, or is lost in rounding."""
         residuals, moved = Residuals(self.gram, variables.rows, variables.residual), _NO_ONE
+        n_variables = len(variables.beta)
+        may_shrink = self.iterations > 0 and not enough
         while True:
             ends = extremes(variables)
             violation = violation_of(ends)
             goal = max(_AIM * self.tolerance(ends), self.noise(precision))
-            if violation <= max(goal, enough) and self.iterations or self._is_interrupted():
+            if (violation <= max(goal, enough) and self.iterations) or self._is_interrupted():
                 return
             self._show_progress(violation, goal)
-            if len(moved) and len(variables.beta) > _WHOLE:
-                unsettled = beyond(
-                    variables, ends[:, ::-1] + _REACH * violation * np.array([1, -1])
-                )
-                if len(unsettled) < _SHRINK_BELOW * len(variables.beta):
-                    self.descend_part(
-                        variables,
-                        unsettled,
-                        precision,
-                        precision,
-                        max(enough, _SHRUNK_SHARE * violation),
-                    )
-                    moved = _NO_ONE
+            if may_shrink and n_variables > _LEAST:
+                unsettled = beyond(variables, ends, _REACH * violation)
+                if len(unsettled) < _SHRINK_BELOW * n_variables:
+                    inner_enough = max(enough, _SHRUNK_SHARE * violation)
+                    if not self.descend_part(variables, unsettled, precision, precision, inner_enough):
+                        return
                     continue
-            moved, change = self._round(variables, ends, moved, precision, goal)
+            if n_variables <= (_WHOLE if self.iterations else _LEAST):
+                members = np.arange(n_variables)
+                share = 1e3 * _EPS[precision]
+            else:
+                size = min(_SET_SIZE, max(_LEAST, padded(int(min(n_variables * _PART, _GROW * self._n_moved)))))
+                members = working_set(variables, ends, moved, size, int(size * _KEEP))
+                share = _SET_SHARE
+            chosen = variables.subset(members)
+            self._optimise(chosen, self.gram.block(chosen.rows, precision), goal * _AIM, share)
+            moves = adopt(variables, members, chosen.beta, self.gram.size)
+            moved, may_shrink = moves.index, True
+            self._n_moved = len(moved)
             if not len(moved):
                 return
-            sources = variables.rows[moved]
-            residuals.subtract(sources, change, precision)
-            self.record(sources, change)
+            self._count(moves)
+            if len(members) == n_variables:
+                variables.residual[:] = chosen.residual
+            else:
+                residuals.subtract(moves.rows, moves.change, precision)
 
     def descend_part(
         self,
@@ -141,49 +160,39 @@ class Descent:
         precision: Precision,
         rest_precision: Precision,
         enough: float = 0.0,
-    ) -> None:
-        """Descend on some of the variables, and then bring the others up to date."""
+    ) -> bool:
+        """Descend on some of the variables, and then update the others. Returns whether any moved."""
         part = variables.subset(index)
         self.descend(part, precision, enough)
-        change = part.beta - variables.beta[index]
-        moved = np.flatnonzero(change)
-        variables.beta[index], variables.residual[index] = part.beta, part.residual
+        moves = adopt(variables, index, part.beta, self.gram.size)
+        variables.residual[index] = part.residual
         is_rest = np.ones(len(variables.beta), bool)
         is_rest[index] = False
-        rest = np.flatnonzero(is_rest)
+        rest = is_rest.nonzero()[0]
         if len(rest):
             residuals = Residuals(self.gram, variables.rows[rest], variables.residual[rest])
-            residuals.subtract(part.rows[moved], change[moved], rest_precision)
+            residuals.subtract(moves.rows, moves.change, rest_precision)
             variables.residual[rest] = residuals.values
-
-    def _round(
-        self, variables: Variables, ends: Floats, moved: Indices, precision: Precision, goal: float
-    ) -> tuple[Indices, Floats]:
-        """Returns the variables that moved, and by how much."""
-        if len(variables.beta) <= _WHOLE:
-            members, share = np.arange(len(variables.beta)), 1e3 * _EPS[precision]
-        else:
-            members, share = working_set(variables, ends, moved, _SET_SIZE), _SET_SHARE
-        chosen = variables.subset(members)
-        self._optimise(chosen, self.gram.block(chosen.rows, precision), goal * _AIM, share)
-        change = chosen.beta - variables.beta[members]
-        variables.beta[members] = chosen.beta
-        moved = np.flatnonzero(change)
-        return members[moved], change[moved]
+        return len(moves.index) > 0
 
     def _optimise(self, chosen: Variables, block: Array, goal: float, share: float) -> None:
-        most_steps = _PATIENCE * len(chosen.beta)
+        """SMO and, whenever it has spent as long as one would take, a Newton step."""
+        size = len(chosen.beta)
+        patience = most_steps = size * max(_PATIENCE, size // 16)
         if self.limits.max_iter >= 0:
             most_steps = min(most_steps, self.limits.max_iter - self.iterations)
         n_steps = optimise_pairs(chosen, block, goal, share, most_steps)
         self.iterations += n_steps
-        if n_steps < _PATIENCE * len(chosen.beta):
+        if n_steps < patience:
             return
         free = np.flatnonzero((chosen.lower < chosen.beta) & (chosen.beta < chosen.upper))
         if len(free) > 2:
-            part, face = chosen.subset(free), block[np.ix_(free, free)].astype(np.float64)
+            part, lines = chosen.subset(free), block[free, :size].astype(np.float64)
+            face = np.ascontiguousarray(lines[:, free])
             error = _EPS[block.dtype.type] * self.gram.growth[part.rows].max()
-            newton_steps(part, face, error * math.sqrt(len(free)) * face.diagonal().max())
+            ridge = error * math.sqrt(len(free)) * face.diagonal().max()
+            newton_steps(part, face, ridge, _NEWTON_WORK // len(free) ** 2)
+            chosen.residual[:] -= ((part.beta - chosen.beta[free])[:, None] * lines).sum(axis=0)
             chosen.beta[free] = part.beta
 
     def _is_interrupted(self) -> bool:

@@ -95,7 +95,7 @@ class _Solver:
             if first and self.run.out_of_time:
                 return False
             self._recompute(np.arange(first, len(beta), n_passes), self.precision)
-        self.descent.record(*self._support())
+        self.descent.count_start()
         return True
 
     def _suspects(self, of_violating: bool) -> Indices:
@@ -110,8 +110,8 @@ class _Solver:
             )
         never = np.full(len(least_top), np.inf)
         is_suspect = np.zeros(len(self.error), bool)
-        is_suspect[beyond(high, np.column_stack([least_top, -never]))] = True
-        is_suspect[beyond(low, np.column_stack([never, most_bottom]))] = True
+        is_suspect[beyond(high, np.column_stack([-never, least_top]), 0.0)] = True
+        is_suspect[beyond(low, np.column_stack([most_bottom, never]), 0.0)] = True
         return np.flatnonzero(is_suspect)
 
     def _refresh(self, index: Indices) -> None:

@@ -78,14 +78,14 @@ def _remove_means(vector: Floats, is_free: Floats, edges: Floats) -> None:
 
 
 @compiled
-def newton_steps(variables: Variables, block: Floats, ridge: float) -> None:
+def newton_steps(variables: Variables, block: Floats, ridge: float, most_steps: int) -> None:
     """Minimise over variables that are all free, changing `beta` and `residual`.
 
     Every step ends with an exact line search, so a poor direction cannot do harm.
     """
     _, beta, residual, lower, upper, edges = variables
     n = len(beta)
-    factor, basis = np.empty((n, n)), np.zeros((n + len(edges), n))
+    factor, basis = np.empty((n, n)), np.zeros((min(n, most_steps) + len(edges), n))
     if not _cholesky(block, ridge, factor):
         return
     is_free, direction, change = np.empty(n), np.empty(n), np.empty(n)
@@ -96,7 +96,7 @@ def newton_steps(variables: Variables, block: Floats, ridge: float) -> None:
         if edges[group] < edges[group + 1]:
             _constrain(factor, basis, n_constraints, edges[group], edges[group + 1])
             n_constraints += 1
-    while n_constraints < n:
+    while n_constraints < min(n, most_steps):
         for i in range(n):
             direction[i] = change[i] = residual[i]
         _remove_means(change, is_free, edges)

@@ -18,8 +18,45 @@ class Variables(NamedTuple):
 
     def subset(self, index: Indices) -> "Variables":
         """A copy of the variables at the given positions, which rise."""
-        rows, beta, residual, lower, upper = (array[index] for array in self[:5])
-        return Variables(rows, beta, residual, lower, upper, np.searchsorted(index, self.edges))
+        return _take(self, index)
+
+
+@compiled
+def _take(variables: Variables, index: Indices) -> Variables:
+    rows, numbers = np.empty(len(index), np.intp), np.empty((4, len(index)))
+    edges = np.zeros(len(variables.edges), np.intp)
+    for place, i in enumerate(index):
+        rows[place] = variables.rows[i]
+        numbers[0, place], numbers[1, place] = variables.beta[i], variables.residual[i]
+        numbers[2, place], numbers[3, place] = variables.lower[i], variables.upper[i]
+        for edge in range(1, len(edges)):
+            edges[edge] += i < variables.edges[edge]
+    return Variables(rows, numbers[0], numbers[1], numbers[2], numbers[3], edges)
+
+
+class Moves(NamedTuple):
+    """Which variables changed, their points, and by how much. The sums weigh a change by its size."""
+
+    index: Indices
+    rows: Indices
+    change: Floats
+    travel: float
+    squared_travel: float
+
+
+@compiled
+def adopt(variables: Variables, index: Indices, beta: Floats, size: Floats) -> Moves:
+    """Give the variables at `index` new coefficients."""
+    places, change = np.empty((2, len(index)), np.intp), np.empty(len(index))
+    count, travel, squared_travel = 0, 0.0, 0.0
+    for place, i in enumerate(index):
+        places[0, count], places[1, count] = i, variables.rows[i]
+        change[count] = beta[place] - variables.beta[i]
+        variables.beta[i] = beta[place]
+        distance = abs(change[count]) * size[variables.rows[i]]
+        travel, squared_travel = travel + distance, squared_travel + distance * distance
+        count += change[count] != 0
+    return Moves(places[0, :count], places[1, :count], change[:count], travel, squared_travel)
 
 
 @compiled
@@ -39,13 +76,16 @@ def extremes(variables: Variables) -> Floats:
 
 
 @compiled
-def beyond(variables: Variables, thresholds: Floats) -> Indices:
-    """Who can rise from a residual above its group's first threshold, or fall from below the second."""
+def beyond(variables: Variables, ends: Floats, reach: float) -> Indices:
+    """Who can rise from `reach` or more above its group's bottom, or fall from as far below its top.
+
+    With the group's extremes as `ends`, and no reach, those are all who are in a violating pair.
+    """
     _, beta, residual, lower, upper, edges = variables
     found = np.empty(len(beta) + 1, np.intp)
     count = np.uintp(0)
-    for group in range(len(thresholds)):
-        above, below = thresholds[group, 0], thresholds[group, 1]
+    for group in range(len(ends)):
+        above, below = ends[group, 1] + reach, ends[group, 0] - reach
         for i in range(np.uintp(edges[group]), np.uintp(edges[group + 1])):
             rises = (beta[i] < upper[i]) & (residual[i] >= above)
             falls = (beta[i] > lower[i]) & (residual[i] <= below)
@@ -91,7 +131,7 @@ def _mark_worst(
 
 
 @compiled
-def working_set(variables: Variables, ends: Floats, last_moved: Indices, size: int) -> Indices:
+def working_set(variables: Variables, ends: Floats, last_moved: Indices, size: int, most_kept: int) -> Indices:
     """Up to half of it is those that last moved and are still free; the rest is the worst violators.
 
     `ends` is the result of `extremes`.
@@ -100,7 +140,7 @@ def working_set(variables: Variables, ends: Floats, last_moved: Indices, size: i
     chosen = np.zeros(len(beta), np.bool_)
     room = size
     for i in last_moved:
-        if room > size // 2 and lower[i] < beta[i] < upper[i]:
+        if room > size - most_kept and lower[i] < beta[i] < upper[i]:
             chosen[i] = True
             room -= 1
     for turn in range(2 * len(ends)):

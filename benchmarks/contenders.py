@@ -1,0 +1,97 @@
+"""Who is timed, and how one of them is measured on one workload."""
+
+import statistics
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import psutil
+from workloads import Workload
+
+_RUNS = 3
+_LONG_SECONDS = 20  # a longer run is not repeated
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    module: str
+    dtype: type = np.float64
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_installed(self) -> bool:
+        return find_spec(self.module.partition(".")[0]) is not None
+
+
+OURS = Contender("widemargin", "widemargin")
+REFERENCE = Contender("scikit-learn", "sklearn.svm", parameters={"cache_size": 2000})
+PEERS = [
+    REFERENCE,
+    Contender("oneDAL-64", "sklearnex.svm", np.float64, {"cache_size": 2000}),
+    Contender("oneDAL-32", "sklearnex.svm", np.float32, {"cache_size": 2000}),
+]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    fit_seconds: float
+    predict_seconds: float
+    peak_megabytes: float
+    score: float
+    is_certified: bool
+
+
+def _seconds(work: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def _median_seconds(work: Callable[[], Any], warm_up_seconds: float) -> float:
+    if warm_up_seconds > _LONG_SECONDS:
+        return warm_up_seconds
+    return statistics.median(_seconds(work) for _ in range(_RUNS))
+
+
+def _seconds_and_peak(work: Callable[[], Any]) -> tuple[float, float]:
+    """The peak is how far resident memory rose, in megabytes."""
+    process, done = psutil.Process(), threading.Event()
+    resident = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(0.005):
+            resident.append(process.memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
+    seconds = _seconds(work)
+    done.set()
+    return seconds, (max(resident) - resident[0]) / 2**20
+
+
+def measure(contender: Contender, workload: Workload) -> Measurement | None:
+    """None if the contender lacks the estimator. Meant for a process of its own."""
+    estimator = getattr(import_module(contender.module), workload.estimator, None)
+    if estimator is None:
+        return None
+    X, y, X_test, y_test = workload.load()
+    X, X_test = X.astype(contender.dtype), X_test.astype(contender.dtype)
+    model = estimator(**workload.parameters, **contender.parameters)
+    some = slice(None, None, 1 + len(y) // 1000)
+    model.fit(X[some], y[some])  # loads code, which is not what is measured
+    first_seconds, peak = _seconds_and_peak(lambda: model.fit(X, y))
+    fit_seconds = _median_seconds(lambda: model.fit(X, y), first_seconds)
+    predict_seconds = _median_seconds(
+        lambda: model.predict(X_test), _seconds(lambda: model.predict(X_test))
+    )
+    if hasattr(model, "score"):
+        score = model.score(X_test, y_test)
+    else:
+        score = np.mean(model.predict(X_test) > 0)
+    is_certified = contender == OURS and model.certificate_.converged
+    return Measurement(fit_seconds, predict_seconds, peak, float(score), is_certified)

@@ -1,0 +1,86 @@
+"""Time widemargin beside its peers, and print Markdown tables. See docs/benchmarks.md."""
+
+import argparse
+import os
+import statistics
+from concurrent.futures import ProcessPoolExecutor
+from itertools import groupby
+from multiprocessing import get_context
+from pathlib import Path
+
+import workloads
+from contenders import OURS, PEERS, REFERENCE, Contender, Measurement, measure
+
+_SCORE_SLACK = 0.002
+
+
+def _in_own_process(contender: Contender, workload: workloads.Workload) -> Measurement | None:
+    """So that no contender's threads or memory are in another's way."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(measure, contender, workload).result()
+
+
+def _print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def _compare(workload: workloads.Workload, peers: list[Contender]) -> float | None:
+    """Print a row, and return the fit's speed-up if it counts."""
+    results = {each.name: _in_own_process(each, workload) for each in [*peers, OURS]}
+    ours = results.pop(OURS.name)
+    reference = results.get(REFERENCE.name) or ours
+
+    def counts(result: Measurement | None) -> bool:
+        return result is not None and abs(result.score - reference.score) <= _SCORE_SLACK
+
+    def seconds(result: Measurement | None) -> str:
+        if result is None:
+            return ""
+        return f"{result.fit_seconds:.3g}" + ("" if counts(result) else " (other score)")
+
+    valid = [peer for peer in peers if counts(results[peer.name])]
+    if not (valid and counts(ours) and ours.is_certified):
+        _print_row(workload.name, *map(seconds, [*results.values(), ours]), "does not count")
+        return None
+    fastest = min((results[peer.name] for peer in valid), key=lambda each: each.fit_seconds)
+    speed_up = fastest.fit_seconds / ours.fit_seconds
+    same_dtype = [results[peer.name].predict_seconds for peer in valid if peer.dtype is OURS.dtype]
+    _print_row(
+        workload.name,
+        *map(seconds, [*results.values(), ours]),
+        f"**{speed_up:.1f}x**",
+        f"{min(same_dtype) / ours.predict_seconds:.1f}x" if same_dtype else "",
+        f"{ours.peak_megabytes:.0f} / {fastest.peak_megabytes:.0f}",
+        f"{ours.score:.4f}",
+    )
+    return speed_up
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, help="data sets (default: generated data)")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="workloads, or groups of them")
+    parser.add_argument("--peers", nargs="+", choices=[peer.name for peer in PEERS])
+    arguments = parser.parse_args()
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # they would slow the peers down
+        os.environ.pop(name, None)
+    chosen = workloads.real(arguments.folder) if arguments.folder else workloads.generated()
+    if arguments.only:
+        chosen = [each for each in chosen if {each.name, each.group} & set(arguments.only)]
+        if not chosen:
+            parser.error(f"no workload is named {' or '.join(arguments.only)}")
+    peers = [peer for peer in PEERS if peer.name in (arguments.peers or [peer.name])]
+    peers = [peer for peer in peers if peer.is_installed]
+    for group, members in groupby(chosen, lambda each: each.group):
+        names = [each.name for each in [*peers, OURS]]
+        headings = [group, *names, "fit", "predict", "MB, ours / peer", "score"]
+        _print_row(*headings)
+        _print_row(*["---"] * len(headings))
+        speed_ups = [_compare(workload, peers) for workload in members]
+        if all(speed_ups):
+            mean, least = statistics.geometric_mean(speed_ups), min(speed_ups)
+            print(f"\nGeometric mean {mean:.1f}x, least {least:.1f}x.\n")
+
+
+if __name__ == "__main__":
+    main()
