@@ -1,18 +1,19 @@
 """Who is timed, and how one of them is measured on one workload."""
 
+import math
 import statistics
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 from workloads import Workload
 
+_PROCESS = Path("/proc/self")
 _RUNS = 3
 _LONG_SECONDS = 20  # a longer run is not repeated
 
@@ -59,19 +60,18 @@ def _median_seconds(work: Callable[[], Any], warm_up_seconds: float) -> float:
     return statistics.median(_seconds(work) for _ in range(_RUNS))
 
 
+def _peak_megabytes() -> float:
+    fields = dict(line.split(":", 1) for line in (_PROCESS / "status").read_text().splitlines())
+    return int(fields["VmHWM"].split()[0]) / 1024
+
+
 def _seconds_and_peak(work: Callable[[], Any]) -> tuple[float, float]:
-    """The peak is how far resident memory rose, in megabytes."""
-    process, done = psutil.Process(), threading.Event()
-    resident = [process.memory_info().rss]
-
-    def watch() -> None:
-        while not done.wait(0.005):
-            resident.append(process.memory_info().rss)
-
-    threading.Thread(target=watch, daemon=True).start()
-    seconds = _seconds(work)
-    done.set()
-    return seconds, (max(resident) - resident[0]) / 2**20
+    """The peak is how far resident memory rose, in megabytes. Only Linux says."""
+    if not _PROCESS.exists():
+        return _seconds(work), math.nan
+    (_PROCESS / "clear_refs").write_text("5")  # resets the peak
+    before = _peak_megabytes()
+    return _seconds(work), _peak_megabytes() - before
 
 
 def measure(contender: Contender, workload: Workload) -> Measurement | None:

@@ -24,7 +24,7 @@ from widemargin.training import Fit, Settings
 _ARRAY_CHECKS = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C"}
 
 
-def _public_sparse(matrix: Any) -> Any:
+def public_sparse(matrix: Any) -> Any:
     """The kind of CSR container that scikit-learn is set to return."""
     wants_array = get_config()["sparse_interface"] == "sparray"
     return (sparse.csr_array if wants_array else sparse.csr_matrix)(matrix, dtype=np.float64)
@@ -103,8 +103,8 @@ class KernelEstimator(BaseEstimator):
         if isinstance(fit.kernel, ExternalKernel):
             self.support_vectors_ = np.empty((0, 0))
         elif sparse.issparse(X):
-            self.support_vectors_ = _public_sparse(X[fit.support])
-            self.dual_coef_ = _public_sparse(dual_coef)
+            self.support_vectors_ = public_sparse(X[fit.support])
+            self.dual_coef_ = public_sparse(dual_coef)
         else:
             self.support_vectors_ = X[fit.support].astype(np.float64, copy=False)
         self.certificate_ = Certificate.combine(fit.certificates)
@@ -130,6 +130,19 @@ class KernelEstimator(BaseEstimator):
         expansion = Expansion(self.kernel_, vectors, rows, self._coefficients(), self.intercept_)
         self._decisions: Decisions = decisions_for(expansion)
 
+    def _restore(self) -> None:
+        """Assemble attributes that came from a file. The compiled loops trust their shapes."""
+        check_parameters(self, self._rules)
+        n_functions, n_vectors = self._coefficients().shape
+        if isinstance(self.kernel_, Precomputed):
+            fits = all(0 <= row < self.n_features_in_ for row in self.support_)
+        else:
+            self.support_vectors_ = vectors = canonical(self.support_vectors_)
+            fits = vectors.shape == (n_vectors, self.n_features_in_) and vectors.dtype == float
+        if not (fits and len(self.support_) == n_vectors and len(self.intercept_) == n_functions):
+            raise ValueError("its arrays do not fit together")
+        self._assemble()
+
     def _checked_query(self, X: Data) -> Data:
         check_is_fitted(self)
         return self._checked_X(X, self.kernel_, reset=False)
@@ -146,6 +159,6 @@ class KernelEstimator(BaseEstimator):
         weights = linear_weights(self.support_vectors_, self._coefficients())
         if not sparse.issparse(weights):
             return read_only(weights)
-        weights = _public_sparse(weights)
+        weights = public_sparse(weights)
         weights.data.flags.writeable = False
         return weights

@@ -63,7 +63,7 @@ class _KernelClassifier(ClassifierMixin, KernelEstimator):
         other = entries.row + (entries.row >= own)
         first, second = np.minimum(own, other), np.maximum(own, other)
         duels = first * (2 * n_classes - first - 3) // 2 + second - 1
-        shape = (len(self.intercept_), matrix.shape[1])
+        shape = (n_classes * (n_classes - 1) // 2, matrix.shape[1])
         return sparse.csc_array((entries.data, (duels, entries.col)), shape=shape)
 
     @property
@@ -84,11 +84,11 @@ class _KernelClassifier(ClassifierMixin, KernelEstimator):
 
     def predict(self, X: Data) -> Array:
         """The class of each row."""
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         X = self._checked_query(X)
         if not self.break_ties:
             return self.classes_[self._classifier.predict(X, self.n_jobs)]
-        if self.decision_function_shape == "ovo":
-            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         return self.classes_[self._classifier.scores(X, self.n_jobs).argmax(axis=1)]
 
 

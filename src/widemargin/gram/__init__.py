@@ -1,13 +1,13 @@
 """Kernel values over one training set. They are unsigned, so all its problems share them."""
 
 from widemargin.gram.cached import CachedGram
-from widemargin.gram.recomputed import Gram
+from widemargin.gram.recomputed import TINY, Gram
 from widemargin.kernels.points import Points
 from widemargin.runtime.arrays import Indices
 from widemargin.runtime.memory import cache_bytes
 from widemargin.runtime.threads import Workers
 
-__all__ = ["Gram", "gram_for"]
+__all__ = ["TINY", "Gram", "gram_for"]
 
 # Storing a value in fresh memory and reading it back takes about this long.
 _WORTH_CACHING_NS = 1.9

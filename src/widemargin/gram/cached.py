@@ -101,7 +101,9 @@ class CachedGram(Gram):
             is_missing |= offsets == MISSING
         if len(missing := np.flatnonzero(is_missing)):
             columns = self.points.columns(index[missing], precision)
-            self._compute(index, columns, block.ravel(), missing * block.shape[1], np.arange(len(index)))
+            self._compute(
+                index, columns, block.ravel(), missing * block.shape[1], np.arange(len(index))
+            )
         return block
 
     def _gather(self, offsets: Indices, places: Indices, block: Array, columns: Indices) -> None:
@@ -112,7 +114,12 @@ class CachedGram(Gram):
         )
 
     def _add_columns(
-        self, targets: Indices, sources: Indices, weights: Floats, precision: Precision, sums: Floats
+        self,
+        targets: Indices,
+        sources: Indices,
+        weights: Floats,
+        precision: Precision,
+        sums: Floats,
     ) -> None:
         if precision is not self._precision:
             super()._add_columns(targets, sources, weights, precision, sums)

@@ -8,6 +8,7 @@ from widemargin.runtime.lanes import padded
 from widemargin.runtime.scratch import Scratch
 from widemargin.runtime.threads import Workers
 
+TINY = 128  # a problem of so few variables gains nothing from float32
 _MOST_COLUMN_BYTES = 2**22
 _MOST_COLUMNS = 2048
 
@@ -68,5 +69,4 @@ class Gram:
         )
 
     def precision_for(self, n_points: int) -> Precision:
-        """A problem of a few lanes gains nothing from float32, and would need a second pass."""
-        return np.float64 if n_points <= 128 else self.points.precision
+        return np.float64 if n_points <= TINY else self.points.precision

@@ -62,7 +62,7 @@ def _sample_centre(sample: Data) -> Floats:
     return centre
 
 
-def _centred(X: Any, centre: Floats) -> Any:
+def less_centre(X: Any, centre: Floats) -> Any:
     """A CSR matrix less the centre, in float64."""
     X = sparse.csr_array(X, dtype=np.float64)
     moved = np.flatnonzero(centre)
@@ -92,7 +92,7 @@ class Layout:
             return cls(features, np.zeros(sample.shape[1]), True, l1)
         centre = _sample_centre(sample) if centred else np.zeros(sample.shape[1])
         if sparse.issparse(sample):
-            n_filled = _centred(sample, centre).count_nonzero()
+            n_filled = less_centre(sample, centre).count_nonzero()
         else:
             n_filled = np.count_nonzero(sample != centre)
         is_sparse = n_filled < _SPARSE_BELOW * sample.shape[0] * sample.shape[1]
@@ -163,7 +163,7 @@ class SparseStore:
     def __init__(self, layout: Layout, source: Source) -> None:
         self.layout = layout
         if sparse.issparse(source.data):
-            X = _centred(source.data[source.rows], layout.centre)
+            X = less_centre(source.data[source.rows], layout.centre)
             self._starts, self._features = X.indptr.astype(np.intp), X.indices.astype(np.uint32)
             values = X.data
         else:

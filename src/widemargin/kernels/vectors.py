@@ -124,6 +124,8 @@ class VectorPoints(Points):
     def mix(self, mixture: Mixture, columns: Columns) -> Array:
         block = new_block(mixture.n_outputs, columns.n_columns, columns.precision)
         block[:] = 0
-        output = Output(MIX, block, mixture.coefficients, _NO_FLOATS, mixture.starts, mixture.outputs)
+        output = Output(
+            MIX, block, mixture.coefficients, _NO_FLOATS, mixture.starts, mixture.outputs
+        )
         self._evaluate(np.arange(len(mixture.starts) - 1), columns, output)
         return block[:, : columns.n_columns]

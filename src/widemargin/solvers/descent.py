@@ -6,11 +6,10 @@ of their own. On its return the settled ones are updated once, with the net chan
 """
 
 import math
-import os
 
 import numpy as np
 
-from widemargin.gram import Gram
+from widemargin.gram import TINY, Gram
 from widemargin.problems import DualProblem
 from widemargin.runtime.arrays import Array, Floats, Indices, Precision
 from widemargin.runtime.lanes import padded
@@ -20,20 +19,14 @@ from widemargin.solvers.newton import newton_steps
 from widemargin.solvers.smo import optimise_pairs
 from widemargin.solvers.variables import Moves, Variables, adopt, beyond, extremes, working_set
 
-E = lambda name, default: type(default)(os.environ.get(name, default))
-_SET_SIZE = E("SET", 1024)
-_WHOLE = E("WHOLE", 1024)
-_SET_SHARE = E("SHARE", 0.25)  # a round ends when its set's violation has fallen to this share
-_SHRINK_BELOW = E("BELOW", 0.65)
-_SHRUNK_SHARE = E("SUB", 0.15)
-_REACH = E("REACH", 0.2)
-_PATIENCE = E("PATIENCE", 10)  # SMO steps for each variable of a set, before a Newton step is tried
-_KEEP = E("KEEP",0.65)
-_LEAST = E("LEAST",384)
-_PART = E("PART",0.25)
-_GROW = E("GROW", 2.5)
-_NEWTON_WORK = 10**8
-_AIM = 0.9  # of tol, which leaves room for rounding
+# These were tuned together, on data of many shapes. Speed is flat around them; results never change.
+_LEAST_SET, _MOST_SET = 384, 1024
+_KEPT_SHARE = 0.65  # of a working set, at most, comes from the last one
+_ROUND_SHARE = 0.25  # a round ends when its set's violation has fallen to this share
+_SETTLED_WITHIN = 0.2  # of the violation: a variable at a bound that violates by less is settled
+_SHRINK_BELOW = 0.65  # the share of variables, at most, that are unsettled when shrinking pays
+_SHRUNK_SHARE = 0.15  # a shrunk problem returns when its violation has fallen to this share
+_NEWTON_WORK = 10**8  # steps times variables squared, which keeps Ctrl-C prompt
 _EPS = {np.float32: 2.0**-23, np.float64: 2.0**-52}
 _NO_ONE = np.empty(0, np.intp)
 
@@ -108,11 +101,19 @@ class Descent:
     def count_start(self) -> None:
         """The starting residuals were rounded as if the coefficients had moved there from zero."""
         distances = np.abs(self.problem.start) * self.gram.size[self.problem.rows]
-        self.travel, self._squared_travel = float(distances.sum()), float(np.square(distances).sum())
+        self.travel, self._squared_travel = (
+            float(distances.sum()),
+            float(np.square(distances).sum()),
+        )
 
     def noise(self, precision: Precision) -> float:
         """About how wrong the residuals are. Errors mostly cancel, so they add up as squares."""
         return _EPS[precision] * self._typical_error * math.sqrt(self._squared_travel) / 16
+
+    def _goal(self, ends: Floats, precision: Precision) -> float:
+        """Far enough below the tolerance that the true violation will meet it too."""
+        tolerance, noise = self.tolerance(ends), self.noise(precision)
+        return max(0.9 * tolerance - 4 * noise, 0.5 * tolerance, noise)
 
     def descend(self, variables: Variables, precision: Precision, enough: float = 0.0) -> None:
         """Go on until the violation meets the tolerance, is `enough`, or is lost in rounding."""
@@ -122,36 +123,45 @@ class Descent:
         while True:
             ends = extremes(variables)
             violation = violation_of(ends)
-            goal = max(_AIM * self.tolerance(ends), self.noise(precision))
+            goal = self._goal(ends, precision)
             if (violation <= max(goal, enough) and self.iterations) or self._is_interrupted():
                 return
             self._show_progress(violation, goal)
-            if may_shrink and n_variables > _LEAST:
-                unsettled = beyond(variables, ends, _REACH * violation)
+            if may_shrink and n_variables > _LEAST_SET:
+                unsettled = beyond(variables, ends, _SETTLED_WITHIN * violation)
                 if len(unsettled) < _SHRINK_BELOW * n_variables:
                     inner_enough = max(enough, _SHRUNK_SHARE * violation)
-                    if not self.descend_part(variables, unsettled, precision, precision, inner_enough):
+                    if not self.descend_part(
+                        variables, unsettled, precision, precision, inner_enough
+                    ):
                         return
                     continue
-            if n_variables <= (_WHOLE if self.iterations else _LEAST):
-                members = np.arange(n_variables)
-                share = 1e3 * _EPS[precision]
-            else:
-                size = min(_SET_SIZE, max(_LEAST, padded(int(min(n_variables * _PART, _GROW * self._n_moved)))))
-                members = working_set(variables, ends, moved, size, int(size * _KEEP))
-                share = _SET_SHARE
+            members = self._members(variables, ends, moved)
+            is_whole = len(members) == n_variables
             chosen = variables.subset(members)
-            self._optimise(chosen, self.gram.block(chosen.rows, precision), goal * _AIM, share)
+            # SMO's own residuals are good for only so many digits.
+            share = 1e3 * _EPS[precision] if is_whole else _ROUND_SHARE
+            if len(self.problem.rows) <= TINY:  # more digits cost microseconds
+                goal = max(goal * min(self.limits.tol, 1.0) ** 2, self.noise(precision))
+            self._optimise(chosen, self.gram.block(chosen.rows, precision), 0.95 * goal, share)
             moves = adopt(variables, members, chosen.beta, self.gram.size)
             moved, may_shrink = moves.index, True
             self._n_moved = len(moved)
             if not len(moved):
                 return
             self._count(moves)
-            if len(members) == n_variables:
+            if is_whole:
                 variables.residual[:] = chosen.residual
             else:
                 residuals.subtract(moves.rows, moves.change, precision)
+
+    def _members(self, variables: Variables, ends: Floats, moved: Indices) -> Indices:
+        """The next working set. Its block should cost less than the update that follows it."""
+        n_variables = len(variables.beta)
+        if n_variables <= (_MOST_SET if self.iterations else _LEAST_SET):
+            return np.arange(n_variables)
+        size = max(_LEAST_SET, padded(min(_MOST_SET, n_variables // 4, 5 * self._n_moved // 2)))
+        return working_set(variables, ends, moved, size, int(size * _KEPT_SHARE))
 
     def descend_part(
         self,
@@ -178,7 +188,7 @@ class Descent:
     def _optimise(self, chosen: Variables, block: Array, goal: float, share: float) -> None:
         """SMO and, whenever it has spent as long as one would take, a Newton step."""
         size = len(chosen.beta)
-        patience = most_steps = size * max(_PATIENCE, size // 16)
+        patience = most_steps = size * max(10, size // 16)
         if self.limits.max_iter >= 0:
             most_steps = min(most_steps, self.limits.max_iter - self.iterations)
         n_steps = optimise_pairs(chosen, block, goal, share, most_steps)

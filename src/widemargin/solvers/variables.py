@@ -131,8 +131,10 @@ def _mark_worst(
 
 
 @compiled
-def working_set(variables: Variables, ends: Floats, last_moved: Indices, size: int, most_kept: int) -> Indices:
-    """Up to half of it is those that last moved and are still free; the rest is the worst violators.
+def working_set(
+    variables: Variables, ends: Floats, last_moved: Indices, size: int, most_kept: int
+) -> Indices:
+    """Up to `most_kept` that last moved and are still free, and then the worst violators.
 
     `ends` is the result of `extremes`.
     """

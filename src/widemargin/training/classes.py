@@ -13,7 +13,7 @@ from widemargin.solvers import Certificate, Solution
 from widemargin.training.examples import Examples
 from widemargin.training.trainer import Fit, Settings, Trainer
 
-_MOST_CLASSES_IN_PAIRS = 1000
+MOST_CLASSES_IN_PAIRS = 1000
 
 
 class Duel(NamedTuple):
@@ -37,10 +37,10 @@ class ClassRule:
             return [Duel(1, 0)]
         if self.one_vs_rest:
             return [Duel(number, None) for number in numbers]
-        if len(numbers) > _MOST_CLASSES_IN_PAIRS:
+        if len(numbers) > MOST_CLASSES_IN_PAIRS:
             raise ValueError(
                 f"y has {len(numbers):,} classes, and one against one takes at most "
-                f"{_MOST_CLASSES_IN_PAIRS:,}. If y is a quantity, use SVR; if these are really "
+                f"{MOST_CLASSES_IN_PAIRS:,}. If y is a quantity, use SVR; if these are really "
                 'classes, set multi_class="ovr".'
             )
         return [Duel(*pair) for pair in combinations(numbers, 2)]
@@ -54,7 +54,7 @@ class ClassRule:
     def problem(self, rows: Indices, signs: Floats, bounds: Floats) -> DualProblem:
         if self.nu is not None:
             return nu_classification(rows, signs, bounds, self.nu)
-        if self.C == math.inf:
+        if math.inf == self.C:
             return hard_margin(rows, signs)
         return classification(rows, signs, bounds)
 
@@ -110,7 +110,8 @@ def train_classifier(examples: Examples, rule: ClassRule, settings: Settings) ->
         _check_nu(rule, rule.nu, duels, totals)
 
     with settings.start() as run:
-        trainer = Trainer(examples, settings, run, n_classes=n_classes, balanced=True)
+        in_pairs = n_classes > 2 and not rule.one_vs_rest
+        trainer = Trainer(examples, settings, run, n_classes=n_classes, in_pairs=in_pairs)
         y, edges = trainer.distinct.y, trainer.edges
         costs = class_costs[y]
         bounds = costs * trainer.distinct.weights
@@ -131,7 +132,7 @@ def train_classifier(examples: Examples, rule: ClassRule, settings: Settings) ->
             )
             signs = np.where(y[rows] == duel.positive, 1.0, -1.0)
             solution = trainer.solve(rule.problem(rows, signs, bounds[rows]))
-            if rule.C == math.inf and solution.certificate.reason == "no margin":
+            if math.inf == rule.C and solution.certificate.reason == "no margin":
                 raise ValueError(
                     f"With this kernel, {rule.describe(duel)} are not separable, so there is no "
                     "hard margin. Use a finite C. If the features differ much in scale, scale them."

@@ -49,7 +49,14 @@ class Fit:
 
 class Trainer:
     def __init__(
-        self, examples: Examples, settings: Settings, run: Run, *, n_classes: int, balanced: bool
+        self,
+        examples: Examples,
+        settings: Settings,
+        run: Run,
+        *,
+        n_classes: int = 0,
+        in_pairs: bool = False,
+        balanced: bool = True,
     ) -> None:
         """`n_classes` is 0 without classes. `balanced` promises coefficients that sum to zero."""
         self._examples, self._limits, self._run = examples, settings.limits, run
@@ -67,7 +74,8 @@ class Trainer:
         self._kernel = settings.kernel.resolved(Spread(X, rows, self.distinct.weights))
         balanced = balanced and isinstance(self._kernel, Linear)
         self._points = self._kernel.bind(Source(X, rows, run, thrifty=True, balanced=balanced))
-        self._gram = gram_for(self._points, run, self.edges, settings.cache_size)
+        segments = self.edges if in_pairs else self.edges[[0, -1]]
+        self._gram = gram_for(self._points, run, segments, settings.cache_size)
 
     def solve(self, problem: DualProblem) -> Solution:
         return solve(problem, self._gram, self._limits, self._run)
@@ -118,7 +126,7 @@ def train_one(
 ) -> Fit:
     """A model of one problem, which `formulate` builds from the points, targets and bounds."""
     with settings.start() as run:
-        trainer = Trainer(examples, settings, run, n_classes=0, balanced=balanced)
+        trainer = Trainer(examples, settings, run, balanced=balanced)
         y, weights = trainer.distinct.y, trainer.distinct.weights
         problem = formulate(np.arange(len(y)), y, cost * weights)
         return trainer.fit(trainer.solve, [problem], np.full(len(y), cost))
