@@ -1,4 +1,4 @@
-"""The `widemargin` command. It imports the library only once a command runs, so `--help` is quick."""
+"""The `widemargin` command. The library is imported when a command runs, so `--help` is quick."""
 
 import sys
 import warnings

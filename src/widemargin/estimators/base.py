@@ -38,6 +38,7 @@ class KernelEstimator(BaseEstimator):
     """The public attributes are the whole fitted state: `_assemble` builds the model from them."""
 
     _rules: ClassVar[Mapping[str, Rule]] = RULES
+    n_iter_: Any
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments under their own names."""
@@ -153,7 +154,7 @@ class KernelEstimator(BaseEstimator):
 
     @property
     def coef_(self) -> Any:
-        """The weights of the features, with a row for each decision function. Linear kernel only."""
+        """Under a linear kernel: the features' weights, with a row for each decision function."""
         if not isinstance(self.kernel_, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
         weights = linear_weights(self.support_vectors_, self._coefficients())

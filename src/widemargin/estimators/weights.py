@@ -49,7 +49,7 @@ def class_numbers(y: Any) -> tuple[Array, Indices]:
     classes = np.unique(y)
     if len(classes) < 2:
         raise ValueError(
-            f"The number of classes has to be greater than one; got 1 class, {classes.tolist()[0]!r}."
+            f"y holds only one class, {classes.tolist()[0]!r}. A classifier needs at least two."
         )
     return classes, np.searchsorted(classes, y)
 

@@ -14,7 +14,7 @@ _WORTH_CACHING_NS = 1.9
 
 
 def gram_for(points: Points, workers: Workers, segments: Indices, cache_size: float | str) -> Gram:
-    """`segments` are the edges of the runs of points, such as classes, that problems are made of."""
+    """`segments` are the edges of the runs of points, such as classes, that make up problems."""
     if points.cost_ns < _WORTH_CACHING_NS:
         return Gram(points, workers)
     return CachedGram(points, workers, segments, cache_bytes(cache_size, workers.count))

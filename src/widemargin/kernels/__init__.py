@@ -1,4 +1,4 @@
-"""Kernels as objects: call them on two arrays, add, multiply and scale them, or pass them to a model.
+"""Kernels as objects: call them on two arrays, add, multiply and scale them, or fit with them.
 
 >>> kernel = RBF(gamma=0.1) + 0.5 * Linear()
 >>> kernel([[0.0, 2.0]], [[0.0, 2.0]])

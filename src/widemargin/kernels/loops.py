@@ -73,11 +73,11 @@ class Output(NamedTuple):
 
 
 class DenseRows(NamedTuple):
-    """The rows `index` of a matrix at the working precision."""
+    """The rows `chosen` of a matrix at the working precision."""
 
     values: Array
     norms: Floats
-    index: Indices
+    chosen: Indices
 
 
 class DenseColumns(NamedTuple):
@@ -85,15 +85,15 @@ class DenseColumns(NamedTuple):
 
     panels: Array
     norms: Floats
-    index: Indices
+    chosen: Indices
 
 
 class SparseRows(NamedTuple):
-    """The rows `index` of a CSR matrix at the working precision."""
+    """The rows `chosen` of a CSR matrix at the working precision."""
 
     values: Array
     norms: Floats
-    index: Indices
+    chosen: Indices
     starts: Indices
     features: Array
     n_features: int
@@ -118,10 +118,10 @@ def _profile(formula: Formula, argument: Any, like: Array) -> Any:
 @inlined
 def _column_terms(columns: Any, output: Output) -> Array:
     """The columns' norms and weights at the working precision, with zeros in the spare lanes."""
-    terms = np.empty((2, padded(len(columns.index))), output.block.dtype)
+    terms = np.empty((2, padded(len(columns.chosen))), output.block.dtype)
     for column in range(terms.shape[1]):
-        is_real = column < len(columns.index)
-        terms[0, column] = columns.norms[columns.index[column]] if is_real else 0.0
+        is_real = column < len(columns.chosen)
+        terms[0, column] = columns.norms[columns.chosen[column]] if is_real else 0.0
         terms[1, column] = output.weights[column] if is_real and output.mode == SUM else 0.0
     return terms
 
@@ -140,9 +140,9 @@ def _finish_strip(
     mode, block, weights, sums, starts, lines = output
     lanes = width(strip)
     column_shift = fma(load(terms, first_column), formula.column_norm_scale, formula.shift)
-    for row in range(first_row, min(first_row + _STRIP_ROWS, len(rows.index))):
+    for row in range(first_row, min(first_row + _STRIP_ROWS, len(rows.chosen))):
         at = (row - first_row) * lanes
-        row_shift = formula.row_norm_scale * rows.norms[np.uintp(rows.index[np.uintp(row)])]
+        row_shift = formula.row_norm_scale * rows.norms[np.uintp(rows.chosen[np.uintp(row)])]
         argument = fma(load(strip, at), formula.scale, column_shift + row_shift)
         store(strip, at, spread(0.0, strip))
         values = _profile(formula, argument, strip)
@@ -203,12 +203,12 @@ def dense_tile(formula: Formula, rows: DenseRows, columns: DenseColumns, output:
     for row in range(_STRIP_ROWS):
         store(strip, row * lanes, spread(0.0, strip))
     chunk = _STRIP_ROWS * (1 + _CHUNK_BYTES // (_STRIP_ROWS * rows.values.strides[0] + 512))
-    for start in range(0, len(rows.index), chunk):
+    for start in range(0, len(rows.chosen), chunk):
         for panel in range(len(panels)):
-            for first in range(start, min(start + chunk, len(rows.index)), _STRIP_ROWS):
+            for first in range(start, min(start + chunk, len(rows.chosen)), _STRIP_ROWS):
                 _measure_strip(formula.measure, rows, first, panels, panel, strip)
                 _finish_strip(formula, strip, rows, first, terms, panel * lanes, output)
-                for row in range(len(rows.index) - first, _STRIP_ROWS):  # repeats of the last row
+                for row in range(len(rows.chosen) - first, _STRIP_ROWS):  # repeats of the last row
                     store(strip, row * lanes, spread(0.0, strip))
 
 
@@ -222,7 +222,7 @@ def sparse_tile(formula: Formula, rows: SparseRows, columns: SparseRows, output:
     values, _, index, starts, features, n_features = rows
     lanes, terms = width(values), _column_terms(columns, output)
     most_used = used = 0
-    for column, point in enumerate(columns.index):
+    for column, point in enumerate(columns.chosen):
         used = (used if column % lanes else 0) + columns.starts[point + 1] - columns.starts[point]
         most_used = max(most_used, min(used, n_features))
     # The panel has a line for each feature that it uses. All others point to line 0, of zeros.
@@ -230,8 +230,8 @@ def sparse_tile(formula: Formula, rows: SparseRows, columns: SparseRows, output:
     panel = aligned((most_used + 1) * lanes, values.dtype)
     store(panel, 0, spread(0.0, panel))
     strip = aligned(_STRIP_ROWS * lanes, values.dtype)
-    for column in range(0, len(columns.index), lanes):
-        points = columns.index[column : column + lanes]
+    for column in range(0, len(columns.chosen), lanes):
+        points = columns.chosen[column : column + lanes]
         n_lines = 1
         for lane, point in enumerate(points):
             for entry in range(columns.starts[point], columns.starts[point + 1]):

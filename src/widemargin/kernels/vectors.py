@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -107,7 +108,7 @@ class VectorPoints(Points):
         return Columns(len(index), precision, self.store.columns(index, precision))
 
     def _evaluate(self, index: Indices, columns: Columns, output: Output) -> None:
-        rows = self.store.rows(index, columns.precision)
+        rows: Any = self.store.rows(index, columns.precision)
         self.store.tile(self.formula, rows, columns.packed, output)
 
     def fill(self, index: Indices, columns: Columns, block: Array) -> None:

@@ -168,7 +168,7 @@ class Constants(Decisions):
 
 
 def linear_weights(vectors: Data, coefficients: Any) -> Data:
-    """coefficients @ vectors. Where the coefficients sum to zero, an offset must not cost digits."""
+    """coefficients @ vectors. Where the coefficients sum to zero, an offset costs no digits."""
     if not sparse.issparse(vectors) and len(vectors):
         is_balanced = np.abs(coefficients.sum(axis=1)) <= 1e-9 * abs(coefficients).sum(axis=1)
         if is_balanced.all():

@@ -41,7 +41,7 @@ def nu_classification(rows: Indices, signs: Floats, weights: Floats, nu: float) 
 
 
 def hard_margin(rows: Indices, signs: Floats) -> DualProblem:
-    """The nearest points of the two classes' convex hulls. Unlike C = inf, it is never unbounded."""
+    """The nearest points of the two classes' convex hulls. Unlike C = inf, it is bounded."""
     problem = _class_by_class(rows, signs, np.full(len(rows), np.inf), 1.0)
     return replace(problem, least_margin=1e-12)
 

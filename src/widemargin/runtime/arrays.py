@@ -39,4 +39,5 @@ def take_rows(data: Data, rows: Indices | slice) -> Data:
     """Some rows of an array, a CSR matrix, a data frame or a list, as the same kind of thing."""
     if isinstance(data, list | tuple) and not isinstance(rows, slice):
         return [data[row] for row in rows]
-    return getattr(data, "iloc", data)[rows]
+    indexer: Any = getattr(data, "iloc", data)
+    return indexer[rows]

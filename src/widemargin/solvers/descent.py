@@ -19,7 +19,7 @@ from widemargin.solvers.newton import newton_steps
 from widemargin.solvers.smo import optimise_pairs
 from widemargin.solvers.variables import Moves, Variables, adopt, beyond, extremes, working_set
 
-# These were tuned together, on data of many shapes. Speed is flat around them; results never change.
+# These were tuned together, on data of many shapes. They affect speed, never correctness.
 _LEAST_SET, _MOST_SET = 384, 1024
 _KEPT_SHARE = 0.65  # of a working set, at most, comes from the last one
 _ROUND_SHARE = 0.25  # a round ends when its set's violation has fallen to this share
@@ -145,7 +145,7 @@ class Descent:
                 goal = max(goal * min(self.limits.tol, 1.0) ** 2, self.noise(precision))
             self._optimise(chosen, self.gram.block(chosen.rows, precision), 0.95 * goal, share)
             moves = adopt(variables, members, chosen.beta, self.gram.size)
-            moved, may_shrink = moves.index, True
+            moved, may_shrink = moves.moved, True
             self._n_moved = len(moved)
             if not len(moved):
                 return
@@ -171,7 +171,7 @@ class Descent:
         rest_precision: Precision,
         enough: float = 0.0,
     ) -> bool:
-        """Descend on some of the variables, and then update the others. Returns whether any moved."""
+        """Descend on some variables, and then update the others. Returns whether any moved."""
         part = variables.subset(index)
         self.descend(part, precision, enough)
         moves = adopt(variables, index, part.beta, self.gram.size)
@@ -183,7 +183,7 @@ class Descent:
             residuals = Residuals(self.gram, variables.rows[rest], variables.residual[rest])
             residuals.subtract(moves.rows, moves.change, rest_precision)
             variables.residual[rest] = residuals.values
-        return len(moves.index) > 0
+        return len(moves.moved) > 0
 
     def _optimise(self, chosen: Variables, block: Array, goal: float, share: float) -> None:
         """SMO and, whenever it has spent as long as one would take, a Newton step."""

@@ -66,7 +66,7 @@ class _Solver:
             # Near the noise of float64, a pass that gains little is a sign that none will.
             n_futile += least_violation / 2 < violation < 1e3 * descent.noise(np.float64)
             least_violation = min(least_violation, violation)
-            if descent.interruption or n_futile == _MOST_FUTILE_PASSES:
+            if descent.interruption or n_futile >= _MOST_FUTILE_PASSES:
                 return self._solution(ends, descent.interruption or "precision")
             n_futile += not self._descend_exactly()
 

@@ -12,7 +12,7 @@ its bound adds one vector to Q, so one factorisation serves all steps.
 
 import numpy as np
 
-from widemargin.runtime.arrays import Floats
+from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.compiler import compiled, compiled_sum
 from widemargin.solvers.variables import Variables
 
@@ -66,7 +66,7 @@ def _constrain(factor: Floats, basis: Floats, n_constraints: int, start: int, st
 
 
 @compiled
-def _remove_means(vector: Floats, is_free: Floats, edges: Floats) -> None:
+def _remove_means(vector: Floats, is_free: Floats, edges: Indices) -> None:
     """Make a vector zero on fixed variables, and make it sum to zero in each group."""
     for group in range(len(edges) - 1):
         total = count = 0.0

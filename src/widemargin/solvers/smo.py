@@ -2,7 +2,7 @@
 
 Pairs are chosen by second-order gain: Fan, Chen and Lin, JMLR 6 (2005). Both passes of a step are
 free of branches. A variable that cannot take part is hidden by adding an infinite *gate* to its
-residual. Residuals are centred and scaled first, so that float32 spends its digits on the violation.
+residual. Residuals are centred and scaled first, so float32 spends its digits on the violation.
 """
 
 from typing import Any
@@ -82,7 +82,7 @@ def _pick_faller(
 def optimise_pairs(
     variables: Variables, block: Array, goal: float, share: float, most_steps: int
 ) -> int:
-    """Move pairs until the violation is at most `goal`, or `share` of what it was. Returns how many.
+    """Move pairs until the violation is at most `goal`, or `share` of what it was. Counts them.
 
     Changes `beta` and `residual`, the latter to the block's precision.
     """
@@ -118,7 +118,7 @@ def optimise_pairs(
         i = _update_and_pick_riser(scratch, block, group, i, j, step / scale)
         if n_steps == most_steps or n_settled == n_groups:
             break
-        # Below this, curvature is rounding or the kernel is indefinite: go as far as the bounds let.
+        # Below this, curvature is rounding or the kernel is indefinite: go on to a bound.
         least_curvature = floats.eps * abs(scratch[_DIAGONAL, i]) + 1e8 * floats.tiny
         j, violation = _pick_faller(scratch, block, group, i, least_curvature)
         step = 0.0

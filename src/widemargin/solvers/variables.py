@@ -35,9 +35,9 @@ def _take(variables: Variables, index: Indices) -> Variables:
 
 
 class Moves(NamedTuple):
-    """Which variables changed, their points, and by how much. The sums weigh a change by its size."""
+    """Which variables changed, their points, and by how much. Travel is change times size."""
 
-    index: Indices
+    moved: Indices
     rows: Indices
     change: Floats
     travel: float
@@ -77,7 +77,7 @@ def extremes(variables: Variables) -> Floats:
 
 @compiled
 def beyond(variables: Variables, ends: Floats, reach: float) -> Indices:
-    """Who can rise from `reach` or more above its group's bottom, or fall from as far below its top.
+    """Who can rise from `reach` above its group's bottom, or fall from `reach` below its top.
 
     With the group's extremes as `ends`, and no reach, those are all who are in a violating pair.
     """

@@ -49,7 +49,8 @@ class ClassRule:
         names = self.classes.tolist()
         if duel.negative is None:
             return f"class {names[duel.positive]!r} and the rest"
-        return f"classes {names[min(duel.positive, duel.negative)]!r} and {names[max(duel.positive, duel.negative)]!r}"
+        first, second = sorted((duel.positive, duel.negative))
+        return f"classes {names[first]!r} and {names[second]!r}"
 
     def problem(self, rows: Indices, signs: Floats, bounds: Floats) -> DualProblem:
         if self.nu is not None:
@@ -97,11 +98,11 @@ def train_classifier(examples: Examples, rule: ClassRule, settings: Settings) ->
     # Under nu, class weights are sample weights. Under C they scale C, unless they are zero.
     factors = rule.class_weights if rule.nu is not None else rule.class_weights > 0
     examples = replace(examples, weights=examples.weights * factors[examples.y])
-    totals = np.bincount(examples.y, examples.weights, n_classes)
+    totals = np.bincount(examples.y, examples.weights, n_classes).astype(np.float64)
     if np.count_nonzero(totals) < 2:
         raise ValueError(
-            "Fewer than two classes have rows with a positive weight. The number of classes has "
-            "to be greater than one: check sample_weight and class_weight."
+            "Fewer than two classes have rows with a positive weight, and one class is not enough. "
+            "Check sample_weight and class_weight."
         )
     class_costs = np.ones(n_classes)
     if rule.nu is None:

@@ -47,7 +47,7 @@ def _fill_bounds(
 
 
 class DistinctRows:
-    """Point p stands for the rows members[starts[p]:starts[p + 1]]. Rows of weight 0 are left out."""
+    """Point p stands for the rows members[starts[p]:starts[p + 1]]. None has weight 0."""
 
     def __init__(self, examples: Examples, hashes: Array, by_class: bool) -> None:
         members = np.flatnonzero(examples.weights)

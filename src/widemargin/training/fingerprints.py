@@ -42,7 +42,7 @@ def _hash_sparse(starts: Array, features: Array, values: Array, y: Floats, hashe
 
 
 def fingerprints(X: Data, y: Floats, workers: Workers) -> Array:
-    """Equal for rows with equal features and targets. Two of a million others collide once in 1e7."""
+    """Equal for equal examples. Among a million others, the odds of any collision are 3e-8."""
     hashes = np.empty(len(y), np.uint64)
     if sparse.issparse(X):
         _hash_sparse(read_only(X.indptr), read_only(X.indices), read_only(X.data), y, hashes)
