@@ -90,9 +90,7 @@ class Descent:
 
     def tolerance(self, ends: Floats) -> float:
         """The violation that `tol` allows, in the problem's own units."""
-        if self.has_no_margin(ends):
-            return math.inf
-        return self.limits.tol * self.problem.unit * max(self.margin(ends), 0.0)
+        return self.limits.tol * self.problem.unit * max(self.margin(ends), self.least_margin)
 
     def _count(self, moves: Moves) -> None:
         self.travel += moves.travel
@@ -112,6 +110,8 @@ class Descent:
 
     def _goal(self, ends: Floats, precision: Precision) -> float:
         """Far enough below the tolerance that the true violation will meet it too."""
+        if self.has_no_margin(ends):
+            return math.inf
         tolerance, noise = self.tolerance(ends), self.noise(precision)
         return max(0.9 * tolerance - 4 * noise, 0.5 * tolerance, noise)
 

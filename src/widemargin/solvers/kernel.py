@@ -62,7 +62,8 @@ class _Solver:
             if descent.has_no_margin(ends):
                 return self._solution(ends, "no margin")
             if violation <= descent.tolerance(ends):
-                return self._solution(ends, "converged")
+                has_margin = descent.margin(ends) > descent.least_margin
+                return self._solution(ends, "converged" if has_margin else "no margin")
             # Near the noise of float64, a pass that gains little is a sign that none will.
             n_futile += least_violation / 2 < violation < 1e3 * descent.noise(np.float64)
             least_violation = min(least_violation, violation)
@@ -140,14 +141,17 @@ class _Solver:
         ends = extremes(self.variables) if ends is None else ends
         levels = levels_of(ends)
         margin = descent.margin(ends)
-        if problem.least_margin and margin <= descent.least_margin:
+        has_margin = margin > descent.least_margin
+        if not has_margin:  # any scale will do, as long as it is finite
             margin = max(descent.least_margin, violation_of(ends)) or 1.0
         excess = (residual - np.repeat(levels, np.diff(edges))) / margin
         scaled = beta / margin
         squared_norm = float((scaled * (problem.targets - residual)).sum()) / margin
         pull = np.abs(scaled) if problem.least_margin else scaled * problem.targets
         objective = squared_norm / 2 - float(pull.sum())
-        if np.isinf(upper).any():
+        if not has_margin:
+            gap = math.inf
+        elif np.isinf(upper).any():
             # No slack is allowed, so the primal solution is w, stretched until no point needs any.
             least = 1 - float((excess * np.where(upper > 0, 1, -1)).max())
             gap = squared_norm / 2 / least**2 + objective if least > 0 else math.inf
