@@ -52,7 +52,7 @@ def data_for(model, n_rows, n_features, seed=0):
 
 
 def outputs(model, X):
-    return model.predict(X) if isinstance(model, SVR | NuSVR) else model.decision_function(X)
+    return getattr(model, "decision_function", model.predict)(X)
 
 
 def coefficients(model, n_rows):

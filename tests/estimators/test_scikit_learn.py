@@ -29,6 +29,7 @@ def expected_failures(estimator):
     return {}
 
 
+@pytest.mark.filterwarnings("ignore:The classes overlap too much")
 @parametrize_with_checks(
     [
         *(estimator() for estimator in (SVC, SVR, NuSVR, OneClassSVM)),
@@ -62,7 +63,7 @@ def test_attributes_and_outputs_agree(estimator, n_classes, kernel, container):
     X = container(X + 0.5)
     settings = {"kernel": kernel, "coef0": 1, "tol": 1e-9}
     if estimator is NuSVC:
-        settings["nu"] = 0.7
+        settings["nu"] = 0.71  # nu times a class's size is not whole, so the optimum is unique
     ours = estimator(**settings).fit(X, y)
     theirs = getattr(svm, estimator.__name__)(**settings).fit(X, y)
     names = [name for name in vars(theirs) if name.endswith("_") and name[0] != "_"]

@@ -83,6 +83,7 @@ def test_bad_weights_say_what_is_wrong(model, weights, cause):
     ("class_weight", "y", "cause"),
     [
         (None, ["a", "a"], "only one class, 'a'"),
+        (None, ["a", None], "row 1 has None"),
         ({"a": 0}, ["a", "b"], "one class is not enough"),
         ({"b": -1}, ["a", "b"], "negative for class 'b'"),
         ({"A": 2}, ["a", "b"], r"instead names \['A'\]"),

@@ -59,7 +59,7 @@ def test_a_precomputed_model_comes_back(path):
 def test_a_model_that_cannot_be_saved_leaves_the_old_file(path):
     before = path.read_bytes()
     with pytest.raises(ValueError, match="holds no code"):
-        save(SVC(kernel=lambda A, B: A @ B.T).fit([[0], [1]], [0, 1]), path)
+        save(SVC(kernel=np.inner).fit([[0], [1]], [0, 1]), path)
     with pytest.raises(ValueError, match="not fitted"):
         save(SVC(), path)
     assert [file.read_bytes() for file in path.parent.iterdir()] == [before]

@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from widemargin.runtime.arrays import Array, Floats, Indices
@@ -44,7 +44,12 @@ def sample_weights(sample_weight: Any, n_rows: int) -> Floats:
 
 def class_numbers(y: Any) -> tuple[Array, Indices]:
     """The sorted classes, and each row's position among them."""
-    y = column_or_1d(y, warn=True)
+    y = column_or_1d(np.asarray(y), warn=True)  # so that pandas' booleans do not become floats
+    if y.dtype != object:
+        assert_all_finite(y, input_name="y")
+    elif 0 < sum(is_text := [isinstance(label, str) for label in y]) < len(y):
+        row = is_text.index(False)
+        raise ValueError(f"y holds text, but row {row} has {y[row]!r}. Is its label missing?")
     check_classification_targets(y)
     classes = np.unique(y)
     if len(classes) < 2:

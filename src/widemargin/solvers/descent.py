@@ -86,7 +86,8 @@ class Descent:
         return (negative - positive) / 2
 
     def has_no_margin(self, ends: Floats) -> bool:
-        return self.margin(ends) + violation_of(ends) / 2 <= self.least_margin
+        """No margin is wider than the mean of the two classes' farthest support vectors."""
+        return bool(self.problem.least_margin and ends[1, 0] - ends[0, 1] <= 2 * self.least_margin)
 
     def tolerance(self, ends: Floats) -> float:
         """The violation that `tol` allows, in the problem's own units."""

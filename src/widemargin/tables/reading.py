@@ -1,8 +1,6 @@
 """From a path to a table. The content, not the name, says what kind of file it is."""
 
 import io
-import lzma
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,7 +20,7 @@ def _text_of(path: Path) -> Iterator[str]:
     try:
         with xopen(content, "rb", threads=0) as file:
             unpacked = file.read()
-    except (EOFError, ImportError, OSError, lzma.LZMAError, zlib.error) as fault:
+    except Exception as fault:  # each codec has errors of its own
         raise ValueError(f"{path}: it cannot be decompressed ({fault}).") from None
     encodings = ["utf_8", "utf_16", "cp1252"]
     text = charset_normalizer.from_bytes(unpacked, cp_isolation=encodings, threshold=9).best()
