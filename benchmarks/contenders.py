@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier, is_regressor
+from sklearn.metrics import r2_score
 from workloads import Workload
 
 _PROCESS = Path("/proc/self")
-_RUNS = 3
-_LONG_SECONDS = 20  # a longer run is not repeated
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,11 @@ def _seconds(work: Callable[[], Any]) -> float:
     return time.perf_counter() - start
 
 
-def _median_seconds(work: Callable[[], Any], warm_up_seconds: float) -> float:
-    if warm_up_seconds > _LONG_SECONDS:
-        return warm_up_seconds
-    return statistics.median(_seconds(work) for _ in range(_RUNS))
+def _median_seconds(work: Callable[[], Any], first_seconds: float, long_seconds: float) -> float:
+    """Of three runs, of which the first is done. A long run is not repeated."""
+    if first_seconds > long_seconds:
+        return first_seconds
+    return statistics.median([first_seconds, _seconds(work), _seconds(work)])
 
 
 def _peak_megabytes() -> float:
@@ -83,15 +84,14 @@ def measure(contender: Contender, workload: Workload) -> Measurement | None:
     X, X_test = X.astype(contender.dtype), X_test.astype(contender.dtype)
     model = estimator(**workload.parameters, **contender.parameters)
     some = slice(None, None, 1 + len(y) // 1000)
-    model.fit(X[some], y[some])  # loads code, which is not what is measured
+    model.fit(X[some], y[some]).predict(X[some])  # loads code, which is not what is measured
     first_seconds, peak = _seconds_and_peak(lambda: model.fit(X, y))
-    fit_seconds = _median_seconds(lambda: model.fit(X, y), first_seconds)
-    predict_seconds = _median_seconds(
-        lambda: model.predict(X_test), _seconds(lambda: model.predict(X_test))
-    )
-    if hasattr(model, "score"):
-        score = model.score(X_test, y_test)
-    else:
-        score = np.mean(model.predict(X_test) > 0)
+    fit_seconds = _median_seconds(lambda: model.fit(X, y), first_seconds, 20)
+    start, predictions = time.perf_counter(), model.predict(X_test)
+    predict_seconds = _median_seconds(lambda: model.predict(X_test), time.perf_counter() - start, 2)
+    if is_regressor(model):
+        score = r2_score(y_test, predictions)
+    else:  # for outliers, the share of inliers
+        score = np.mean(predictions == (y_test if is_classifier(model) else 1))
     is_certified = contender == OURS and model.certificate_.converged
     return Measurement(fit_seconds, predict_seconds, peak, float(score), is_certified)

@@ -115,6 +115,14 @@ def test_raw_breast_cancer_needs_few_steps():
     assert model.n_iter_[0] < 300_000  # SMO alone takes millions
 
 
+@pytest.mark.parametrize("model", [SVC(C=np.inf), NuSVC(nu=0.1)])
+def test_shrinking_does_not_zigzag_on_a_stiff_problem(model):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2000, 5))
+    y = X[:, 0] + 0.7 * random.normal(size=2000) > 0
+    assert clone(model).set_params(max_iter=4_000_000).fit(X, y).certificate_.converged
+
+
 def test_the_gap_is_primal_less_dual():
     X, y = noisy_classes(1500, 4)
     model = SVC(C=3, tol=0.05).fit(X, y)

@@ -41,6 +41,12 @@ def levels_of(ends: Floats) -> list[float]:
     return [sum(pair) / max(len(pair), 1) for pair in finite]
 
 
+def _unsettled(variables: Variables, ends: Floats, reach: float) -> Indices:
+    """Who violates by `reach` or more. The extremes always count: they set the levels."""
+    pairs = [(min(low + reach, top), max(top - reach, low)) for top, low in ends.tolist()]
+    return beyond(variables, np.array(pairs))
+
+
 class Residuals:
     """Updates the residuals of some variables, asking the Gram matrix for each point once."""
 
@@ -75,7 +81,7 @@ class Descent:
             largest_sum = float(np.abs(problem.start).sum() * np.square(size).mean())
             self.least_margin = problem.least_margin * largest_sum
         self._done = 0.0
-        self._n_moved = 0
+        self._n_moved, self._is_stiff = 0, False
         self._first_violation = 0.0
 
     def margin(self, ends: Floats) -> float:
@@ -120,7 +126,7 @@ class Descent:
         """Go on until the violation meets the tolerance, is `enough`, or is lost in rounding."""
         residuals, moved = Residuals(self.gram, variables.rows, variables.residual), _NO_ONE
         n_variables = len(variables.beta)
-        may_shrink = self.iterations > 0 and not enough
+        may_shrink, reach, expected = self.iterations > 0 and not enough, _SETTLED_WITHIN, math.inf
         while True:
             ends = extremes(variables)
             violation = violation_of(ends)
@@ -129,13 +135,16 @@ class Descent:
                 return
             self._show_progress(violation, goal)
             if may_shrink and n_variables > _LEAST_SET:
-                unsettled = beyond(variables, ends, _SETTLED_WITHIN * violation)
+                if violation > expected:  # shrinking only moved the violation to those left out
+                    reach -= _SETTLED_WITHIN + abs(reach)
+                unsettled, expected = _unsettled(variables, ends, reach * violation), math.inf
                 if len(unsettled) < _SHRINK_BELOW * n_variables:
                     inner_enough = max(enough, _SHRUNK_SHARE * violation)
                     if not self.descend_part(
                         variables, unsettled, precision, precision, inner_enough
                     ):
                         return
+                    expected = 0.8 * violation
                     continue
             members = self._members(variables, ends, moved)
             is_whole = len(members) == n_variables
@@ -162,6 +171,8 @@ class Descent:
         if n_variables <= (_MOST_SET if self.iterations else _LEAST_SET):
             return np.arange(n_variables)
         size = max(_LEAST_SET, padded(min(_MOST_SET, n_variables // 4, 5 * self._n_moved // 2)))
+        if self._is_stiff:
+            size = _MOST_SET
         return working_set(variables, ends, moved, size, int(size * _KEPT_SHARE))
 
     def descend_part(
@@ -194,6 +205,7 @@ class Descent:
             most_steps = min(most_steps, self.limits.max_iter - self.iterations)
         n_steps = optimise_pairs(chosen, block, goal, share, most_steps)
         self.iterations += n_steps
+        self._is_stiff = n_steps > size  # then blocks are cheap beside SMO's steps
         if n_steps < patience:
             return
         free = np.flatnonzero((chosen.lower < chosen.beta) & (chosen.beta < chosen.upper))

@@ -111,8 +111,8 @@ class _Solver:
             )
         never = np.full(len(least_top), np.inf)
         is_suspect = np.zeros(len(self.error), bool)
-        is_suspect[beyond(high, np.column_stack([-never, least_top]), 0.0)] = True
-        is_suspect[beyond(low, np.column_stack([most_bottom, never]), 0.0)] = True
+        is_suspect[beyond(high, np.column_stack([least_top, -never]))] = True
+        is_suspect[beyond(low, np.column_stack([never, most_bottom]))] = True
         return np.flatnonzero(is_suspect)
 
     def _refresh(self, index: Indices) -> None:

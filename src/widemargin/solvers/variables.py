@@ -76,16 +76,13 @@ def extremes(variables: Variables) -> Floats:
 
 
 @compiled
-def beyond(variables: Variables, ends: Floats, reach: float) -> Indices:
-    """Who can rise from `reach` above its group's bottom, or fall from `reach` below its top.
-
-    With the group's extremes as `ends`, and no reach, those are all who are in a violating pair.
-    """
+def beyond(variables: Variables, thresholds: Floats) -> Indices:
+    """Who can rise from its group's first threshold or above, or fall from its second or below."""
     _, beta, residual, lower, upper, edges = variables
     found = np.empty(len(beta) + 1, np.intp)
     count = np.uintp(0)
-    for group in range(len(ends)):
-        above, below = ends[group, 1] + reach, ends[group, 0] - reach
+    for group in range(len(thresholds)):
+        above, below = thresholds[group, 0], thresholds[group, 1]
         for i in range(np.uintp(edges[group]), np.uintp(edges[group + 1])):
             rises = (beta[i] < upper[i]) & (residual[i] >= above)
             falls = (beta[i] > lower[i]) & (residual[i] <= below)
