@@ -48,7 +48,7 @@ class Measurement:
     is_certified: bool
 
 
-def _seconds(work: Callable[[], Any]) -> float:
+def seconds(work: Callable[[], Any]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
@@ -58,7 +58,7 @@ def _median_seconds(work: Callable[[], Any], first_seconds: float, long_seconds:
     """Of three runs, of which the first is done. A long run is not repeated."""
     if first_seconds > long_seconds:
         return first_seconds
-    return statistics.median([first_seconds, _seconds(work), _seconds(work)])
+    return statistics.median([first_seconds, seconds(work), seconds(work)])
 
 
 def _peak_megabytes() -> float:
@@ -69,10 +69,10 @@ def _peak_megabytes() -> float:
 def _seconds_and_peak(work: Callable[[], Any]) -> tuple[float, float]:
     """The peak is how far resident memory rose, in megabytes. Only Linux says."""
     if not _PROCESS.exists():
-        return _seconds(work), math.nan
+        return seconds(work), math.nan
     (_PROCESS / "clear_refs").write_text("5")  # resets the peak
     before = _peak_megabytes()
-    return _seconds(work), _peak_megabytes() - before
+    return seconds(work), _peak_megabytes() - before
 
 
 def measure(contender: Contender, workload: Workload) -> Measurement | None:

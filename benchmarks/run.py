@@ -1,23 +1,27 @@
 """Time widemargin beside its peers, and print Markdown tables. See docs/benchmarks.md."""
 
 import argparse
+import math
 import os
 import statistics
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from itertools import groupby
 from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 import workloads
 from contenders import OURS, PEERS, REFERENCE, Contender, Measurement, measure
+from hyperplanes import time_hyperplanes
 
 _SCORE_SLACK = 0.002
 
 
-def _in_own_process(contender: Contender, workload: workloads.Workload) -> Measurement | None:
+def _in_own_process(work: Callable[..., Any], *arguments: Any) -> Any:
     """So that no contender's threads or memory are in another's way."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(measure, contender, workload).result()
+        return pool.submit(work, *arguments).result()
 
 
 def _print_row(*cells: object) -> None:
@@ -26,7 +30,7 @@ def _print_row(*cells: object) -> None:
 
 def _compare(workload: workloads.Workload, peers: list[Contender]) -> float | None:
     """Print a row, and return the fit's speed-up if it counts."""
-    results = {each.name: _in_own_process(each, workload) for each in [*peers, OURS]}
+    results = {each.name: _in_own_process(measure, each, workload) for each in [*peers, OURS]}
     ours = results.pop(OURS.name)
     reference = results.get(REFERENCE.name) or ours
 
@@ -56,6 +60,17 @@ def _compare(workload: workloads.Workload, peers: list[Contender]) -> float | No
     return speed_up
 
 
+def _compare_linear(workload: workloads.Workload, peers: list[Contender]) -> float | None:
+    timing = _in_own_process(time_hyperplanes, workload, REFERENCE in peers)
+    if timing is None:
+        _print_row(workload.name, "does not count")
+        return None
+    speed_up = min(timing.liblinear, timing.scikit_learn) / timing.ours
+    cells = ["" if math.isinf(seconds) else f"{seconds:.3g}" for seconds in timing]
+    _print_row(workload.name, *cells, f"**{speed_up:.1f}x**")
+    return speed_up
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="data sets (default: generated data)")
@@ -73,10 +88,13 @@ def main() -> None:
     peers = [peer for peer in peers if peer.is_installed]
     for group, members in groupby(chosen, lambda each: each.group):
         names = [each.name for each in [*peers, OURS]]
-        headings = [group, *names, "fit", "predict", "MB, ours / peer", "score"]
+        compare, headings = _compare, [group, *names, "fit", "predict", "MB, ours / peer", "score"]
+        if group.startswith("linear"):
+            compare = _compare_linear
+            headings = [group, "LIBLINEAR", REFERENCE.name, OURS.name, "free intercept", "fit"]
         _print_row(*headings)
         _print_row(*["---"] * len(headings))
-        speed_ups = [_compare(workload, peers) for workload in members]
+        speed_ups = [compare(workload, peers) for workload in members]
         if all(speed_ups):
             mean, least = statistics.geometric_mean(speed_ups), min(speed_ups)
             print(f"\nGeometric mean {mean:.1f}x, least {least:.1f}x.\n")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.feature_extraction.text import TfidfVectorizer
 
@@ -49,10 +50,10 @@ def _fashion() -> Split:
     return Split(*parts)
 
 
-def _reuters(folder: Path) -> Split:
+def _reuters(folder: Path, whole: bool = False) -> Split:
     with gzip.open(folder / "text" / "reuters.csv.gz", "rt", newline="") as file:
         stories = list(csv.DictReader(file))
-    train = [story for story in stories if story["split"] == "train"]
+    train = [story for story in stories if whole or story["split"] == "train"]
     test = [story for story in stories if story["split"] != "train"]
     words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
     X_train = words.fit_transform(story["text"] for story in train)
@@ -70,6 +71,25 @@ def _generated(make: Callable[..., Any], n_rows: int, **options: Any) -> Split:
     X, y = make(n_rows * 5 // 4, random_state=0, **options)
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     return Split(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:])
+
+
+def _as_csr(load: Callable[[], Split]) -> Split:
+    split = load()
+    return split._replace(X_train=sparse.csr_matrix(split.X_train))
+
+
+def _linear(sets: list[tuple[str, Any, float]], regression: tuple[str, Any]) -> list[Workload]:
+    """Each set is a name, its loader and C."""
+    workloads = [
+        Workload(name, group, load, "LinearSVC", {"C": C, "loss": loss})
+        for group, loss in (("linear", "squared_hinge"), ("linear-hinge", "hinge"))
+        for name, load, C in sets
+    ]
+    for prefix in ("", "squared_"):
+        parameters = {"C": 1, "loss": f"{prefix}epsilon_insensitive"}
+        name = regression[0] + (", squared" if prefix else "")
+        workloads.append(Workload(name, "linear-svr", regression[1], "LinearSVR", parameters))
+    return workloads
 
 
 def real(folder: Path) -> list[Workload]:
@@ -95,7 +115,13 @@ def real(folder: Path) -> list[Workload]:
         rbf("cod-rna", 8, 0.5),
         rbf("skin", 10, 1),
     ]
+    linear = [
+        ("reuters", partial(_reuters, folder, whole=True), 1),
+        *((name, partial(_as_csr, vectors(name)), 1) for name in ("a9a", "w8a")),
+        *((name, vectors(name), 1) for name in ("cod-rna", "letter")),
+    ]
     if FASHION.exists():
+        linear.append(("fashion", _fashion, 0.1))
         tops = partial(_one_against_rest, _fashion, [0, 2, 6])
         workloads += [rbf("fashion-tops", 10, 0.0102, tops), rbf("fashion", 10, 0.0102, _fashion)]
     return [
@@ -106,6 +132,7 @@ def real(folder: Path) -> list[Workload]:
         other("poly-satimage", vectors("satimage"), "SVC", kernel="poly", gamma=0.25, coef0=1),
         other("linear-kernel-a9a", vectors("a9a"), "SVC", kernel="linear"),
         other("sparse-reuters", partial(_reuters, folder), "SVC", C=10, gamma=1),
+        *_linear(linear, ("cadata", vectors("cadata"))),
     ]
 
 
@@ -116,10 +143,14 @@ def generated() -> list[Workload]:
         return Workload(name, "kernel", load, "SVC", {"C": 4, "gamma": 1 / n_features})
 
     friedman = partial(_generated, make_friedman1, 8_000, noise=1.0)
-    return [
+    kernel = [
         classes("small", 2_000, 20, 2),
         classes("tall", 20_000, 8, 2),
         classes("wide", 5_000, 400, 2),
         classes("ten-classes", 8_000, 30, 10),
+    ]
+    return [
+        *kernel,
         Workload("regression", "other", friedman, "SVR", {"C": 4, "gamma": 0.1}),
+        *_linear([(each.name, each.load, 0.1) for each in kernel[1:]], ("regression", friedman)),
     ]

@@ -103,3 +103,63 @@ def solve_qp(Q, linear, bounds, equalities, totals):
         options={"ftol": 1e-13, "maxiter": 2000},
     )
     return result.x, result.fun
+
+
+def _linear_parts(model, X, y):
+    """Each row's slack is at least 0 and at least every item of `excesses(scores)`."""
+    if hasattr(model, "epsilon"):
+        return (
+            1,
+            lambda scores: np.hstack([y[:, None] - scores, scores - y[:, None]]) - model.epsilon,
+        )
+    is_own = y[:, None] == np.unique(y)
+    if model.multi_class == "crammer_singer" and is_own.shape[1] > 2:
+        return is_own.shape[1], lambda scores: scores - scores[is_own][:, None] + ~is_own
+    signs = np.where(is_own, 1, -1)[:, (is_own.shape[1] == 2) :]
+    return signs.shape[1], lambda scores: 1 - signs * scores
+
+
+def _is_squared(model):
+    return model.loss.startswith("squared") and getattr(model, "multi_class", "ovr") == "ovr"
+
+
+def _is_l1(model):
+    return getattr(model, "penalty", "l2") == "l1"
+
+
+def linear_objective(model, X, y, weights=1.0):
+    """The primal objective of a linear estimator, from its public attributes."""
+    coef, is_joint = np.atleast_2d(model.coef_), getattr(model, "multi_class", "") != "ovr"
+    slacks = np.maximum(_linear_parts(model, X, y)[1](X @ coef.T + model.intercept_), 0)
+    slacks = (slacks.max(axis=1, keepdims=True) if is_joint else slacks) ** (1 + _is_squared(model))
+    coef = np.append(coef, np.divide(model.intercept_, model.intercept_scaling or np.inf))
+    penalty = np.abs(coef).sum() if _is_l1(model) else coef @ coef / 2
+    if getattr(model, "multi_class", "") == "crammer_singer" and len(model.classes_) == 2:
+        penalty /= 2
+    return penalty + model.C * (weights * slacks.sum(axis=1)).sum()
+
+
+def linear_optimum(model, X, y, weights):
+    """The least objective of one problem, over slacks and weights = plus - minus."""
+    n_outputs, excesses = _linear_parts(model, X, y)
+    X = np.column_stack([X, np.full(len(y), model.fit_intercept * (model.intercept_scaling or 1))])
+    prices = np.tile(np.append(np.ones(X.shape[1] - 1), bool(model.intercept_scaling)), n_outputs)
+
+    def objective(point):
+        plus, minus, slacks = np.split(point, [len(prices), 2 * len(prices)])
+        penalty = plus + minus if _is_l1(model) else (plus**2 + minus**2) / 2
+        return prices @ penalty + model.C * weights @ slacks ** (1 + _is_squared(model))
+
+    def room(point):
+        plus, minus, slacks = np.split(point, [len(prices), 2 * len(prices)])
+        return (slacks[:, None] - excesses(X @ (plus - minus).reshape(n_outputs, -1).T)).ravel()
+
+    return optimize.minimize(
+        objective,
+        np.ones(2 * len(prices) + len(y)),
+        method="SLSQP",
+        jac="3-point",
+        bounds=optimize.Bounds(0, np.inf),
+        constraints={"type": "ineq", "fun": room},
+        options={"ftol": 1e-11, "maxiter": 500},
+    ).fun

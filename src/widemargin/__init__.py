@@ -8,10 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from widemargin import kernels
-    from widemargin.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+    from widemargin.estimators import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
     from widemargin.formats import load, save
 
-__all__ = ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM", "kernels", "load", "save"]
+__all__ = [
+    "SVC",
+    "SVR",
+    "LinearSVC",
+    "LinearSVR",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "kernels",
+    "load",
+    "save",
+]
 
 
 def __getattr__(name: str) -> Any:

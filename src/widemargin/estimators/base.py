@@ -1,59 +1,32 @@
-"""What the five kernel estimators share: checking input, and the fitted attributes."""
+"""What the five kernel estimators share: their kernel, and the fitted attributes."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn import get_config
-from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_consistent_length
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import Tags
 
+from widemargin.estimators.common import Estimator, dense, public_sparse
 from widemargin.estimators.convergence import warn_unless_converged
-from widemargin.estimators.parameters import RULES, Rule, check_parameters
+from widemargin.estimators.parameters import check_parameters
 from widemargin.kernels import RBF, Kernel, Laplacian, Linear, Polynomial, Sigmoid
 from widemargin.kernels.base import canonical
 from widemargin.kernels.external import ExternalKernel, Function, Precomputed
 from widemargin.models import Decisions, Expansion, decisions_for
 from widemargin.models.decisions import linear_weights
 from widemargin.runtime.arrays import Array, Data, count_rows, read_only, take_rows
-from widemargin.solvers import Certificate, Limits
-from widemargin.training import Fit, Settings
-
-_ARRAY_CHECKS = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C"}
+from widemargin.solvers import Certificate
+from widemargin.training import Fit, KernelSettings
 
 
-def public_sparse(matrix: Any) -> Any:
-    """The kind of CSR container that scikit-learn is set to return."""
-    wants_array = get_config()["sparse_interface"] == "sparray"
-    return (sparse.csr_array if wants_array else sparse.csr_matrix)(matrix, dtype=np.float64)
-
-
-def _dense(matrix: Any) -> Array:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
-
-
-class KernelEstimator(BaseEstimator):
-    """The public attributes are the whole fitted state: `_assemble` builds the model from them."""
-
-    _rules: ClassVar[Mapping[str, Rule]] = RULES
-    n_iter_: Any
-
-    def _store(self, arguments: dict[str, Any]) -> None:
-        """Keep a constructor's arguments under their own names."""
-        for name, value in arguments.items():
-            if name != "self":
-                setattr(self, name, value)
+class KernelEstimator(Estimator):
+    """`_assemble` builds the model from the public attributes."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "certificate_")
 
     def _chosen_kernel(self) -> Kernel:
         if callable(self.kernel):
@@ -67,34 +40,22 @@ class KernelEstimator(BaseEstimator):
             "precomputed": Precomputed(),
         }[self.kernel]
 
-    def _checked_X(self, X: Data, kernel: Kernel, reset: bool) -> Data:
+    def _checked_X(self, X: Data, reset: bool) -> Data:
+        kernel = self._chosen_kernel() if reset else self.kernel_
         if isinstance(kernel, Function):
             return X.tocsr() if sparse.issparse(X) else X
         if isinstance(kernel, Precomputed) and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported: pass a dense matrix.")
-        return canonical(validate_data(self, X, reset=reset, **_ARRAY_CHECKS))
-
-    def _begin(self, X: Data, y: Any) -> tuple[Data, Settings]:
-        """Forget any earlier fit, and check the parameters and X."""
-        check_parameters(self, self._rules)
-        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
-            delattr(self, name)
-        if y is None and self.__sklearn_tags__().target_tags.required:
-            raise ValueError(
-                f"This {type(self).__name__} estimator requires y to be passed, but the target y "
-                "is None."
-            )
-        kernel = self._chosen_kernel()
-        X = self._checked_X(X, kernel, reset=True)
-        if isinstance(kernel, Precomputed) and X.shape[0] != X.shape[1]:
+        X = super()._checked_X(X, reset)
+        if reset and isinstance(kernel, Precomputed) and X.shape[0] != X.shape[1]:
             raise ValueError(
                 "Precomputed matrix must be a square matrix. Input is a "
                 f"{X.shape[0]}x{X.shape[1]} matrix."
             )
-        check_consistent_length(X, y if y is None else np.asarray(y))
-        limits = Limits(float(self.tol), int(self.max_iter))
-        verbose = bool(self.verbose)
-        return X, Settings(kernel, limits, self.cache_size, self.n_jobs, self.max_time, verbose)
+        return X
+
+    def _kernel_settings(self) -> KernelSettings:
+        return KernelSettings(self._settings(), self._chosen_kernel(), self.cache_size)
 
     def _finish(self, X: Data, fit: Fit, dual_coef: Array) -> None:
         self.kernel_ = fit.kernel
@@ -121,7 +82,7 @@ class KernelEstimator(BaseEstimator):
 
     def _coefficients(self) -> Any:
         """`dual_coef_` as a CSC matrix with a row for each decision function."""
-        return sparse.csc_array(_dense(self.dual_coef_))
+        return sparse.csc_array(dense(self.dual_coef_))
 
     def _assemble(self, function_input: Data = None) -> None:
         vectors = self.support_vectors_ if function_input is None else function_input
@@ -143,10 +104,6 @@ class KernelEstimator(BaseEstimator):
         if not (fits and len(self.support_) == n_vectors and len(self.intercept_) == n_functions):
             raise ValueError("its arrays do not fit together")
         self._assemble()
-
-    def _checked_query(self, X: Data) -> Data:
-        check_is_fitted(self)
-        return self._checked_X(X, self.kernel_, reset=False)
 
     def _decision_values(self, X: Data) -> Array:
         X = self._checked_query(X)

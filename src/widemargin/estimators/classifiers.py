@@ -24,7 +24,7 @@ class _KernelClassifier(ClassifierMixin, KernelEstimator):
 
     def fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
         """Train on the rows of X. A whole-number weight acts as that many copies of its row."""
-        X, settings = self._begin(X, y)
+        X = self._begin(X, y)
         classes, y = class_numbers(y)
         weights = sample_weights(sample_weight, len(y))
         by_class = class_weights(self.class_weight, classes, y, weights)
@@ -32,7 +32,7 @@ class _KernelClassifier(ClassifierMixin, KernelEstimator):
         if one_vs_rest and self.decision_function_shape == "ovo":
             raise ValueError('decision_function_shape="ovo" needs multi_class="ovo".')
         rule = self._softened(ClassRule(classes, by_class, one_vs_rest))
-        fit = train_classifier(Examples(X, y, weights), rule, settings)
+        fit = train_classifier(Examples(X, y, weights), rule, self._kernel_settings())
 
         self.classes_, self.class_weight_ = classes, by_class
         self.n_support_ = np.bincount(y[fit.support], minlength=len(classes)).astype(np.int32)

@@ -10,11 +10,13 @@ from widemargin.solvers import Certificate
 _SCALE = "scale the features, for example with StandardScaler"
 
 
-def warn_unless_converged(estimator: Any, certificate: Certificate) -> None:
+def warn_unless_converged(
+    estimator: Any, certificate: Certificate, measure: str = "violation"
+) -> None:
     if certificate.converged:
         return
     soften = "lower C" if hasattr(estimator, "C") else "raise nu"
-    shortfall = f"with a violation of {certificate.violation:.2g}, above tol={estimator.tol:g}"
+    shortfall = f"with a {measure} of {certificate.violation:.2g}, above tol={estimator.tol:g}"
     messages = {
         "max_iter": f"Solver terminated early (max_iter={estimator.max_iter}), {shortfall}. "
         f"Raise max_iter, or {_SCALE}.",

@@ -40,7 +40,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
 
     def fit(self, X: Data, y: Any = None, sample_weight: Any = None) -> Self:
         """Train on the rows of X; y is ignored. A whole-number weight acts as that many copies."""
-        X, settings = self._begin(X, None)
+        X, settings = self._begin(X, None), self._kernel_settings()
         weights = sample_weights(sample_weight, count_rows(X))
         examples = Examples(X, np.zeros(len(weights)), weights)
         fit = train_one(examples, settings, self._problem, cost=1.0, balanced=False)

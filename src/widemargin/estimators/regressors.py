@@ -2,13 +2,11 @@
 
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.utils import check_array, column_or_1d
 
 from widemargin.estimators.base import KernelEstimator
 from widemargin.estimators.documentation import documented
-from widemargin.estimators.weights import sample_weights
+from widemargin.estimators.weights import quantities, sample_weights
 from widemargin.problems import DualProblem, nu_regression, regression
 from widemargin.runtime.arrays import Data, Floats, Indices
 from widemargin.training import Examples, train_one
@@ -20,9 +18,8 @@ class _KernelRegressor(RegressorMixin, KernelEstimator):
 
     def fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
         """Train on the rows of X. A whole-number weight acts as that many copies of its row."""
-        X, settings = self._begin(X, y)
-        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        examples = Examples(X, column_or_1d(y, warn=True), sample_weights(sample_weight, len(y)))
+        X, y, settings = self._begin(X, y), quantities(y), self._kernel_settings()
+        examples = Examples(X, y, sample_weights(sample_weight, len(y)))
         fit = train_one(examples, settings, self._problem, float(self.C), balanced=True)
         self._finish_one(X, fit)
         return self

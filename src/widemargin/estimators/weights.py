@@ -1,4 +1,4 @@
-"""Sample weights, class labels and class weights, checked."""
+"""Targets, sample weights and class weights, checked."""
 
 from collections.abc import Mapping
 from numbers import Real
@@ -42,6 +42,12 @@ def sample_weights(sample_weight: Any, n_rows: int) -> Floats:
     return weights
 
 
+def quantities(y: Any) -> Floats:
+    """A regression's targets."""
+    y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+    return column_or_1d(y, warn=True)
+
+
 def class_numbers(y: Any) -> tuple[Array, Indices]:
     """The sorted classes, and each row's position among them."""
     y = column_or_1d(np.asarray(y), warn=True)  # so that pandas' booleans do not become floats
@@ -50,13 +56,18 @@ def class_numbers(y: Any) -> tuple[Array, Indices]:
     elif 0 < sum(is_text := [isinstance(label, str) for label in y]) < len(y):
         row = is_text.index(False)
         raise ValueError(f"y holds text, but row {row} has {y[row]!r}. Is its label missing?")
-    check_classification_targets(y)
-    classes = np.unique(y)
+    classes = np.unique(y[:: 1 + len(y) // 500])  # much faster than sorting every row
+    numbers = np.searchsorted(classes[:-1], y)
+    if (is_new := classes[numbers] != y).any():
+        classes = np.union1d(classes, y[is_new])
+        numbers = np.searchsorted(classes, y)
+    # Few classes are judged by themselves. Only with many can their share of the rows matter.
+    check_classification_targets(classes if len(classes) <= 20 else y)
     if len(classes) < 2:
         raise ValueError(
             f"y holds only one class, {classes.tolist()[0]!r}. A classifier needs at least two."
         )
-    return classes, np.searchsorted(classes, y)
+    return classes, numbers
 
 
 def class_weights(class_weight: Any, classes: Array, y: Indices, weights: Floats) -> Floats:

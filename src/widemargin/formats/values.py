@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from widemargin import estimators, kernels
-from widemargin.estimators.base import public_sparse
+from widemargin.estimators.common import public_sparse
 from widemargin.kernels.external import Precomputed
 from widemargin.runtime.arrays import Array
 from widemargin.solvers import Certificate

@@ -25,6 +25,10 @@ class Gram:
     def _row_ns(self, columns: Columns) -> float:
         return ns_per_value(self.points, columns.precision) * padded(columns.n_columns)
 
+    def sum_ns(self, n_targets: int, n_sources: int) -> float:
+        """About how long `add_sums` takes."""
+        return n_targets * n_sources * self.points.cost_ns
+
     def _fill(self, targets: Indices, sources: Indices, precision: Precision, block: Array) -> None:
         columns = self.points.columns(sources, precision)
         self.workers.spread(

@@ -11,17 +11,20 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
 from widemargin.kernels.combined import ProductPoints, SumPoints
+from widemargin.kernels.copying import has_duplicates
 from widemargin.kernels.gamma import Spread
 from widemargin.kernels.points import Points, Source
 from widemargin.runtime.arrays import Data, Floats
 
 
-def canonical(X: Data) -> Data:
-    """Sparse data with sorted indices and no duplicates. The caller's matrix is left as it is."""
+def canonical(X: Data, sort: bool = True) -> Data:
+    """Sparse data without duplicates, and sorted if asked. The caller's matrix is left as it is."""
     if not sparse.issparse(X):
         return X
     X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)  # its flags may be out of date
-    if not X.has_canonical_format:
+    if X.has_canonical_format:
+        return X
+    if sort or X.shape[1] > X.nnz or has_duplicates(X.indptr, X.indices, X.shape[1]):
         X = X.copy()
         X.sum_duplicates()
     return X

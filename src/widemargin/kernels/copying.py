@@ -47,6 +47,18 @@ def copy_off_centre(
 
 
 @compiled
+def has_duplicates(starts: Array, features: Array, n_features: int) -> bool:
+    """Whether a row of a CSR matrix holds a feature twice. It takes far less time than sorting."""
+    last_row = np.zeros(n_features, np.uint32)
+    for row in range(1, len(starts)):
+        for feature in features[starts[row - 1] : starts[row]]:
+            if last_row[feature] == row:
+                return True
+            last_row[feature] = row
+    return False
+
+
+@compiled
 def sparse_norms(starts: Indices, values: Floats, l1: bool) -> Floats:
     norms = np.empty(len(starts) - 1)
     for row in range(len(norms)):

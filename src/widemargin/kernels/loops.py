@@ -56,6 +56,9 @@ class Formula(NamedTuple):
     column_norm_scale: float = 0.0
 
 
+LINEAR = Formula(DOT, POWER)
+
+
 class Output(NamedTuple):
     """Where the values of a tile go.
 

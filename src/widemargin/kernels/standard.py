@@ -5,7 +5,16 @@ from typing import Any
 
 from widemargin.kernels.base import Kernel
 from widemargin.kernels.gamma import Spread
-from widemargin.kernels.loops import DECAY, DOT, L1_DISTANCE, POWER, SQUARED_DISTANCE, TANH, Formula
+from widemargin.kernels.loops import (
+    DECAY,
+    DOT,
+    L1_DISTANCE,
+    LINEAR,
+    POWER,
+    SQUARED_DISTANCE,
+    TANH,
+    Formula,
+)
 from widemargin.kernels.points import Points, Source
 from widemargin.kernels.vectors import bind_formula
 
@@ -36,7 +45,7 @@ class Linear(_VectorKernel):
         return Linear()
 
     def formula(self) -> Formula:
-        return Formula(DOT, POWER)
+        return LINEAR
 
 
 class Polynomial(_VectorKernel):

@@ -18,6 +18,7 @@ from widemargin.kernels import copying
 from widemargin.kernels.loops import DenseColumns, DenseRows, SparseRows, dense_tile, sparse_tile
 from widemargin.kernels.points import Source
 from widemargin.runtime.arrays import (
+    Array,
     Data,
     Floats,
     Indices,
@@ -28,6 +29,7 @@ from widemargin.runtime.arrays import (
 )
 from widemargin.runtime.lanes import lane_count
 from widemargin.runtime.scratch import Scratch
+from widemargin.runtime.threads import Workers
 
 _SAMPLE_ROWS = 64
 _SPARSE_BELOW = 1 / 3  # a non-zero takes about three times as long as a dense feature
@@ -52,13 +54,13 @@ def narrowed(X: Data, features: Indices | None) -> Data:
     return sparse.csr_array((X.data, place, X.indptr), shape=(X.shape[0], len(features) + 1))
 
 
-def _sample_centre(sample: Data) -> Floats:
+def sample_centre(sample: Data) -> Floats:
     middle = (sample.shape[0] - 1) // 2
     if not sparse.issparse(sample):
         return np.sort(sample, axis=0)[middle].astype(np.float64)
     centre = np.zeros(sample.shape[1])
     filled = np.flatnonzero(np.bincount(sample.indices) > middle)
-    centre[filled] = _sample_centre(sample[:, filled].toarray())
+    centre[filled] = sample_centre(sample[:, filled].toarray())
     return centre
 
 
@@ -73,6 +75,25 @@ def less_centre(X: Any, centre: Floats) -> Any:
     return X - sparse.csr_array(
         (np.tile(centre[moved], n_rows), np.tile(moved, n_rows), starts), shape=X.shape
     )
+
+
+def compressed(X: Array, rows: Indices, centre: Floats, workers: Workers, dtype: Any) -> Any:
+    """Some rows of a dense array, less the centre, as a CSR matrix."""
+    X, counts = read_only(np.ascontiguousarray(X)), np.empty(len(rows), np.intp)
+
+    def count(tile: slice) -> None:
+        copying.count_off_centre(X, rows[tile], centre, counts[tile])
+
+    def copy(tile: slice) -> None:
+        own_starts = starts[tile.start : tile.stop + 1]
+        copying.copy_off_centre(X, rows[tile], centre, own_starts, features, values)
+
+    workers.spread(count, len(rows), X.shape[1] / 2)
+    starts = np.cumulative_sum(counts, include_initial=True)
+    features, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], dtype)
+    workers.spread(copy, len(rows), X.shape[1])
+    narrow = starts.astype(np.int32) if starts[-1] < 2**31 else starts  # or SciPy widens `features`
+    return sparse.csr_array((values, features, narrow), shape=(len(rows), X.shape[1]))
 
 
 @dataclass(frozen=True)
@@ -90,7 +111,7 @@ class Layout:
         sample = narrowed(source.data[spaced(source.rows, _SAMPLE_ROWS)], features)
         if features is not None:
             return cls(features, np.zeros(sample.shape[1]), True, l1)
-        centre = _sample_centre(sample) if centred else np.zeros(sample.shape[1])
+        centre = sample_centre(sample) if centred else np.zeros(sample.shape[1])
         if sparse.issparse(sample):
             n_filled = less_centre(sample, centre).count_nonzero()
         else:
@@ -164,31 +185,14 @@ class SparseStore:
         self.layout = layout
         if sparse.issparse(source.data):
             X = less_centre(source.data[source.rows], layout.centre)
-            self._starts, self._features = X.indptr.astype(np.intp), X.indices.astype(np.uint32)
-            values = X.data
         else:
-            values = self._compress(source)
+            X = compressed(source.data, source.rows, layout.centre, source.workers, np.float64)
+        self._starts, self._features = X.indptr.astype(np.intp), X.indices.astype(np.uint32)
+        values = X.data
         self.width = len(values) / len(source.rows)
         self.norms = copying.sparse_norms(self._starts, values, layout.l1)
         with np.errstate(over="ignore"):  # data that large is evaluated in float64
             self._values = {np.float64: values, np.float32: values.astype(np.float32)}
-
-    def _compress(self, source: Source) -> Floats:
-        X, rows = read_only(np.ascontiguousarray(source.data)), source.rows
-        centre, counts = self.layout.centre, np.empty(len(rows), np.intp)
-
-        def count(tile: slice) -> None:
-            copying.count_off_centre(X, rows[tile], centre, counts[tile])
-
-        def copy(tile: slice) -> None:
-            starts = self._starts[tile.start : tile.stop + 1]
-            copying.copy_off_centre(X, rows[tile], centre, starts, self._features, values)
-
-        source.workers.spread(count, len(rows), X.shape[1] / 2)
-        self._starts = np.cumulative_sum(counts, include_initial=True)
-        self._features, values = np.empty(self._starts[-1], np.uint32), np.empty(self._starts[-1])
-        source.workers.spread(copy, len(rows), X.shape[1])
-        return values
 
     def rows(self, index: Indices, precision: Precision) -> SparseRows:
         values, n_features = self._values[precision], len(self.layout.centre)

@@ -11,6 +11,7 @@ from widemargin.kernels.loops import (
     DECAY,
     DOT,
     L1_DISTANCE,
+    LINEAR,
     MIX,
     POWER,
     SQUARED_DISTANCE,
@@ -36,7 +37,7 @@ _NO_BLOCK = {precision: np.empty((0, 0), precision) for precision in (np.float32
 
 def bind_formula(formula: Formula, source: Source) -> "VectorPoints":
     """Choose the layout, and the way to write the formula, that suit the data."""
-    is_linear = formula == Formula(DOT, POWER)
+    is_linear = formula == LINEAR
     is_distance = formula.measure != DOT
     layout = Layout.choose(
         source, is_distance or (is_linear and source.balanced), formula.measure == L1_DISTANCE

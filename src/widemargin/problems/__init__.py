@@ -9,6 +9,7 @@ from widemargin.problems.formulations import (
     one_class,
     regression,
 )
+from widemargin.problems.starts import started_near
 
 __all__ = [
     "DualProblem",
@@ -18,4 +19,5 @@ __all__ = [
     "nu_regression",
     "one_class",
     "regression",
+    "started_near",
 ]

@@ -9,6 +9,7 @@ Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Precision: TypeAlias = type[np.float32] | type[np.float64]
+Span: TypeAlias = tuple[int, int]
 # A C-ordered float array or a CSR matrix without duplicate entries; under a callable kernel,
 # whatever the user's function takes.
 Data: TypeAlias = Any
@@ -24,6 +25,11 @@ def read_only(array: Array) -> Array:
 def spans(stop: int, step: int, start: int = 0) -> list[slice]:
     """Slices of at most `step` items that cover the items from `start` up to `stop`."""
     return [slice(first, min(first + step, stop)) for first in range(start, stop, step)]
+
+
+def ends(tile: slice) -> Span:
+    """A tile as compiled functions take it: they are slow to recognise a slice."""
+    return tile.start, tile.stop
 
 
 def spaced(rows: Indices, most: int) -> Indices:

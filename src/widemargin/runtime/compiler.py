@@ -8,17 +8,18 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
-from widemargin.runtime import lanes
+from widemargin.runtime import lanes, matrix
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Numba's disk cache notices changes to a function's own file only. Compiled modules depend on one
-# other file, `lanes`, so its checksum goes into the name that each function is cached under.
-_LANES_STAMP = f"{zlib.crc32(Path(lanes.__file__).read_bytes()):x}_{lanes.LANE_BYTES}"
+# Numba's disk cache notices changes to a function's own file only. Compiled modules depend on two
+# other files, so their checksum goes into the name that each function is cached under.
+_SHARED_CODE = Path(lanes.__file__).read_bytes() + Path(matrix.__file__).read_bytes()
+_STAMP = f"{zlib.crc32(_SHARED_CODE):x}_{lanes.LANE_BYTES}"
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    function.__qualname__ += f"_{_LANES_STAMP}"
+    function.__qualname__ += f"_{_STAMP}"
     options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))

@@ -155,6 +155,20 @@ def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Ask for the cache line at a flat offset into the array."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
+
+    return types.void(array, types.intp), lower
+
+
+@intrinsic
 def spread(_: Any, scalar: Any, array: Any) -> Any:
     """The scalar in every lane, at the array's precision."""
     lanes = _Lanes(array.dtype)

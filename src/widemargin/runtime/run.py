@@ -43,3 +43,24 @@ class Run(Workers):
             with self._lock:
                 self._bar.set_postfix_str(f"violation {violation:.1e}", refresh=False)
                 self._bar.update(min(share, self._bar.total - self._bar.n))
+
+
+class Gauge:
+    """One problem's share of the progress bar. Without a run, it shows nothing."""
+
+    def __init__(self, run: Run | None) -> None:
+        self._run, self._first_violation, self._done = run, 0.0, 0.0
+
+    def show(self, violation: float, goal: float) -> None:
+        """The violation falls about geometrically, so progress is measured on its logarithm."""
+        self._first_violation = first = max(self._first_violation, violation)
+        if 0 < goal < violation:
+            self._reach(math.log(first / violation, first / goal), violation)
+
+    def finish(self, violation: float) -> None:
+        self._reach(1.0, violation)
+
+    def _reach(self, done: float, violation: float) -> None:
+        if self._run is not None and done > self._done:
+            self._run.advance(done - self._done, violation)
+            self._done = done

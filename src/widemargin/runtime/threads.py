@@ -9,14 +9,16 @@ from functools import cache
 from typing import Any, Self, TypeVar
 
 import joblib
+import numpy as np
 
-from widemargin.runtime.arrays import spans
+from widemargin.runtime.arrays import Floats, spans
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _SHORTEST_TILE_NS = 1e5  # waking a thread takes about half as long
 _LONGEST_TILE_NS = 2e7  # Ctrl-C is noticed between tiles
+_MOST_HELD_VALUES = 2**21
 
 
 @cache
@@ -110,3 +112,21 @@ class Workers:
         sharers = min(self.count, int(total_ns / _SHORTEST_TILE_NS))
         n_tiles = sharers * math.ceil(total_ns / sharers / _LONGEST_TILE_NS)
         return self.map(work, spans(length, multiple * math.ceil(length / n_tiles / multiple)))
+
+    def total(
+        self, work: Callable[[slice], Floats], length: int, item_ns: float, size: int = 1
+    ) -> Floats:
+        """The sum of `work(tile)`, an array of `size` numbers, over tiles of `length` items.
+
+        The tiles do not depend on the thread count, and the first result takes in the others.
+        """
+        total_ns = length * item_ns
+        tile_ns = max(2 * _SHORTEST_TILE_NS, 20 * size, min(total_ns / 16, _LONGEST_TILE_NS))
+        if total_ns < 2 * tile_ns:
+            return work(slice(0, length))
+        tiles = spans(length, math.ceil(length / (total_ns // (2 * tile_ns) * 2)))
+        result: Any = None
+        for wave in spans(len(tiles), max(self.count, _MOST_HELD_VALUES // size)):
+            for part in self.map(work, tiles[wave]):
+                result = part if result is None else np.add(result, part, out=result)
+        return result

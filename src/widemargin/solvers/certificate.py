@@ -1,7 +1,7 @@
 """When a solver stops, and what it can prove about its answer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias, get_args
 
 Reason: TypeAlias = Literal["converged", "precision", "no margin", "max_iter", "max_time"]
@@ -20,13 +20,14 @@ class Certificate:
     Attributes
     ----------
     violation : float
-        The largest violation of the KKT conditions, true in float64, in the units of `tol`.
+        The largest violation of the KKT conditions, true in float64, in the units of `tol`. For a
+        linear estimator, the duality gap as a share of the objective.
     objective : float
-        The dual objective, as LIBSVM minimises it.
+        The dual objective, as LIBSVM minimises it. For a linear estimator, the primal one.
     duality_gap : float or None
         The primal objective less the dual one. None if the kernel is not positive definite.
     iterations : int
-        How many pairs of coefficients were updated.
+        How many pairs of coefficients were updated. For a linear estimator, its iterations.
     reason : str
         Why the solver stopped: "converged", "precision", "no margin", "max_iter" or "max_time".
     """
@@ -40,6 +41,11 @@ class Certificate:
     @property
     def converged(self) -> bool:
         return self.reason == "converged"
+
+    def scaled(self, factor: float) -> "Certificate":
+        """For the same problem, with its objective multiplied by a factor."""
+        gap = self.duality_gap and factor * self.duality_gap
+        return replace(self, objective=factor * self.objective, duality_gap=gap)
 
     @classmethod
     def combine(cls, parts: Sequence["Certificate"]) -> "Certificate":

@@ -13,7 +13,7 @@ from widemargin.gram import TINY, Gram
 from widemargin.problems import DualProblem
 from widemargin.runtime.arrays import Array, Floats, Indices, Precision
 from widemargin.runtime.lanes import padded
-from widemargin.runtime.run import Run
+from widemargin.runtime.run import Gauge, Run
 from widemargin.solvers.certificate import Limits, Reason
 from widemargin.solvers.newton import newton_steps
 from widemargin.solvers.smo import optimise_pairs
@@ -26,7 +26,6 @@ _ROUND_SHARE = 0.25  # a round ends when its set's violation has fallen to this 
 _SETTLED_WITHIN = 0.2  # of the violation: a variable at a bound that violates by less is settled
 _SHRINK_BELOW = 0.65  # the share of variables, at most, that are unsettled when shrinking pays
 _SHRUNK_SHARE = 0.15  # a shrunk problem returns when its violation has fallen to this share
-_NEWTON_WORK = 10**8  # steps times variables squared, which keeps Ctrl-C prompt
 _EPS = {np.float32: 2.0**-23, np.float64: 2.0**-52}
 _NO_ONE = np.empty(0, np.intp)
 
@@ -80,9 +79,8 @@ class Descent:
         if problem.least_margin:
             largest_sum = float(np.abs(problem.start).sum() * np.square(size).mean())
             self.least_margin = problem.least_margin * largest_sum
-        self._done = 0.0
+        self.gauge = Gauge(run)
         self._n_moved, self._is_stiff = 0, False
-        self._first_violation = 0.0
 
     def margin(self, ends: Floats) -> float:
         """What the solution is divided by to put its margins at +1 and -1."""
@@ -133,7 +131,7 @@ class Descent:
             goal = self._goal(ends, precision)
             if (violation <= max(goal, enough) and self.iterations) or self._is_interrupted():
                 return
-            self._show_progress(violation, goal)
+            self.gauge.show(violation, goal)
             if may_shrink and n_variables > _LEAST_SET:
                 if violation > expected:  # shrinking only moved the violation to those left out
                     reach -= _SETTLED_WITHIN + abs(reach)
@@ -214,7 +212,7 @@ class Descent:
             face = np.ascontiguousarray(lines[:, free])
             error = _EPS[block.dtype.type] * self.gram.growth[part.rows].max()
             ridge = error * math.sqrt(len(free)) * face.diagonal().max()
-            newton_steps(part, face, ridge, _NEWTON_WORK // len(free) ** 2)
+            newton_steps(part, face, ridge)
             chosen.residual[:] -= ((part.beta - chosen.beta[free])[:, None] * lines).sum(axis=0)
             chosen.beta[free] = part.beta
 
@@ -226,15 +224,3 @@ class Descent:
         elif self.iterations and self.run.out_of_time:
             self.interruption = "max_time"
         return self.interruption is not None
-
-    def _show_progress(self, violation: float, goal: float) -> None:
-        """The violation falls about geometrically, so progress is measured on its logarithm."""
-        self._first_violation = max(self._first_violation, violation)
-        if 0 < goal < violation:
-            done = math.log(self._first_violation / violation, self._first_violation / goal)
-            if done > self._done:
-                self.run.advance(done - self._done, violation)
-                self._done = done
-
-    def finish(self, violation: float) -> None:
-        self.run.advance(1 - self._done, violation)

@@ -10,15 +10,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from widemargin.gram import Gram
-from widemargin.problems import DualProblem
+from widemargin.problems import DualProblem, started_near
 from widemargin.runtime.arrays import Floats, Indices, Precision
 from widemargin.runtime.run import Run
 from widemargin.solvers.certificate import Certificate, Limits, Reason
 from widemargin.solvers.descent import Descent, Residuals, levels_of, violation_of
+from widemargin.solvers.head_start import guess_coefficients, primal_form
 from widemargin.solvers.variables import Variables, beyond, extremes
 
 _MOST_FUTILE_PASSES = 3
 _SWEEP_NS = 1e8
+_TRIAL_STEPS = 1500  # a problem that needs fewer is not worth a head start
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,20 @@ class Solution:
 
 
 def solve(problem: DualProblem, gram: Gram, limits: Limits, run: Run) -> Solution:
-    return _Solver(problem, gram, limits, run).solve()
+    solver, primal = _Solver(problem, gram, limits, run), None
+    if limits.max_iter < 0 and (primal := primal_form(problem, gram)) is not None:
+        solver.descent.limits = Limits(limits.tol, _TRIAL_STEPS)
+    solution = solver.solve()
+    if primal is not None and solution.certificate.reason == "max_iter":
+        problem, gauge = (
+            started_near(problem, guess_coefficients(primal, run)),
+            solver.descent.gauge,
+        )
+        solver = _Solver(problem, gram, limits, run)
+        solver.descent.gauge, solver.descent.iterations = gauge, _TRIAL_STEPS
+        solution = solver.solve()
+    solver.descent.gauge.finish(solution.certificate.violation)
+    return solution
 
 
 class _Solver:
@@ -90,7 +105,7 @@ class _Solver:
         n_sources = len(self._support()[0])
         if not n_sources:
             return True
-        n_passes = math.ceil(len(beta) * n_sources * self.gram.points.cost_ns / _SWEEP_NS)
+        n_passes = math.ceil(self.gram.sum_ns(len(beta), n_sources) / _SWEEP_NS)
         residual[:] = np.nan
         for first in range(min(n_passes, len(beta))):
             if first and self.run.out_of_time:
@@ -158,7 +173,6 @@ class _Solver:
         else:
             gap = float((excess * (np.where(excess > 0, upper, lower) - beta)).sum()) / margin
         violation /= margin * problem.unit
-        descent.finish(violation)
         certificate = Certificate(violation, objective, max(gap, 0.0), descent.iterations, reason)
         intercept = sum(levels) / len(levels) / margin
         return Solution(*self._support(), margin, intercept, certificate)

@@ -14,7 +14,10 @@ import numpy as np
 
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.compiler import compiled, compiled_sum
+from widemargin.solvers.cholesky import factorise
 from widemargin.solvers.variables import Variables
+
+_MOST_WORK = 10**8  # steps times variables squared, which keeps Ctrl-C prompt
 
 
 @compiled_sum
@@ -29,18 +32,6 @@ def _dot(a: Floats, b: Floats, length: int) -> float:
 def _add_multiple(a: Floats, factor: float, b: Floats, length: int) -> None:
     for k in range(length):
         a[k] += factor * b[k]
-
-
-@compiled
-def _cholesky(block: Floats, ridge: float, factor: Floats) -> bool:
-    for i in range(len(block)):
-        for j in range(i):
-            factor[i, j] = (block[i, j] - _dot(factor[i], factor[j], j)) / factor[j, j]
-        pivot = block[i, i] + ridge - _dot(factor[i], factor[i], i)
-        if not pivot > 0:
-            return False
-        factor[i, i] = np.sqrt(pivot)
-    return True
 
 
 @compiled
@@ -68,26 +59,32 @@ def _constrain(factor: Floats, basis: Floats, n_constraints: int, start: int, st
 @compiled
 def _remove_means(vector: Floats, is_free: Floats, edges: Indices) -> None:
     """Make a vector zero on fixed variables, and make it sum to zero in each group."""
+    for i in range(len(vector)):
+        vector[i] *= is_free[i]
     for group in range(len(edges) - 1):
         total = count = 0.0
         for i in range(edges[group], edges[group + 1]):
-            total += vector[i] * is_free[i]
+            total += vector[i]
             count += is_free[i]
         for i in range(edges[group], edges[group + 1]):
             vector[i] = vector[i] - total / count if is_free[i] else 0.0
 
 
-@compiled
-def newton_steps(variables: Variables, block: Floats, ridge: float, most_steps: int) -> None:
+def newton_steps(variables: Variables, block: Floats, ridge: float) -> None:
     """Minimise over variables that are all free, changing `beta` and `residual`.
 
     Every step ends with an exact line search, so a poor direction cannot do harm.
     """
+    factor = np.empty_like(block)
+    if factorise(block, 1.0, block.diagonal() + ridge, factor):
+        _steps(variables, block, factor, _MOST_WORK // len(block) ** 2)
+
+
+@compiled
+def _steps(variables: Variables, block: Floats, factor: Floats, most_steps: int) -> None:
     _, beta, residual, lower, upper, edges = variables
     n = len(beta)
-    factor, basis = np.empty((n, n)), np.zeros((min(n, most_steps) + len(edges), n))
-    if not _cholesky(block, ridge, factor):
-        return
+    basis = np.zeros((min(n, most_steps) + len(edges), n))
     is_free, direction, change = np.empty(n), np.empty(n), np.empty(n)
     for i in range(n):
         is_free[i] = 1.0

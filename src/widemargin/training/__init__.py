@@ -2,6 +2,15 @@
 
 from widemargin.training.classes import ClassRule, train_classifier
 from widemargin.training.examples import Examples
-from widemargin.training.trainer import Fit, Settings, train_one
+from widemargin.training.settings import KernelSettings, Settings
+from widemargin.training.trainer import Fit, train_one
 
-__all__ = ["ClassRule", "Examples", "Fit", "Settings", "train_classifier", "train_one"]
+__all__ = [
+    "ClassRule",
+    "Examples",
+    "Fit",
+    "KernelSettings",
+    "Settings",
+    "train_classifier",
+    "train_one",
+]

@@ -1,7 +1,7 @@
 """Many classes as binary problems: one against one, or each against the rest."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
 
@@ -10,8 +10,9 @@ import numpy as np
 from widemargin.problems import DualProblem, classification, hard_margin, nu_classification
 from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.solvers import Certificate, Solution
-from widemargin.training.examples import Examples
-from widemargin.training.trainer import Fit, Settings, Trainer
+from widemargin.training.examples import Examples, class_totals
+from widemargin.training.settings import KernelSettings
+from widemargin.training.trainer import Fit, Trainer
 
 MOST_CLASSES_IN_PAIRS = 1000
 
@@ -93,17 +94,11 @@ def _walkover(positive: float, negative: float) -> Solution:
     return Solution(np.empty(0, np.intp), np.empty(0), 1.0, intercept, certificate)
 
 
-def train_classifier(examples: Examples, rule: ClassRule, settings: Settings) -> Fit:
+def train_classifier(examples: Examples, rule: ClassRule, settings: KernelSettings) -> Fit:
     duels, n_classes = rule.duels(), len(rule.classes)
     # Under nu, class weights are sample weights. Under C they scale C, unless they are zero.
     factors = rule.class_weights if rule.nu is not None else rule.class_weights > 0
-    examples = replace(examples, weights=examples.weights * factors[examples.y])
-    totals = np.bincount(examples.y, examples.weights, n_classes).astype(np.float64)
-    if np.count_nonzero(totals) < 2:
-        raise ValueError(
-            "Fewer than two classes have rows with a positive weight, and one class is not enough. "
-            "Check sample_weight and class_weight."
-        )
+    examples, totals = class_totals(examples, factors)
     class_costs = np.ones(n_classes)
     if rule.nu is None:
         class_costs = rule.C * np.where(factors, rule.class_weights, 1)

@@ -5,7 +5,7 @@ Sorting by a hash then makes the problem depend on the weighted set of rows alon
 repeats, or a shuffled table, give the same decision function.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,19 @@ class Examples:
     X: Data
     y: Array  # class numbers or targets
     weights: Floats
+
+
+def class_totals(examples: Examples, factors: Array) -> tuple[Examples, Floats]:
+    """The examples with each class's weights multiplied by its factor, and each class's total."""
+    if (factors != 1).any():
+        examples = replace(examples, weights=examples.weights * factors[examples.y])
+    totals = np.bincount(examples.y, examples.weights, len(factors)).astype(np.float64)
+    if np.count_nonzero(totals) < 2:
+        raise ValueError(
+            "Fewer than two classes have rows with a positive weight, and one class is not enough. "
+            "Check sample_weight and class_weight."
+        )
+    return examples, totals
 
 
 @compiled

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from widemargin.gram import gram_for
 from widemargin.kernels import Kernel, Linear
-from widemargin.kernels.external import ExternalKernel, Function
+from widemargin.kernels.external import ExternalKernel
 from widemargin.kernels.gamma import Spread
 from widemargin.kernels.points import Source
 from widemargin.kernels.vectors import VectorPoints
@@ -17,25 +17,12 @@ from widemargin.models.decisions import linear_weights
 from widemargin.problems import DualProblem
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.run import Run
-from widemargin.solvers import Certificate, Limits, Solution, solve
+from widemargin.solvers import Certificate, Solution, solve
 from widemargin.training.examples import DistinctRows, Examples
 from widemargin.training.fingerprints import fingerprints
+from widemargin.training.settings import KernelSettings
 
 Item = TypeVar("Item")
-
-
-@dataclass(frozen=True)
-class Settings:
-    kernel: Kernel
-    limits: Limits
-    cache_size: float | str = "auto"
-    n_jobs: int | None = None
-    max_time: float | None = None
-    verbose: bool = False
-
-    def start(self) -> Run:
-        n_jobs = 1 if isinstance(self.kernel, Function) else self.n_jobs
-        return Run(n_jobs, self.max_time, self.verbose)
 
 
 @dataclass(frozen=True)
@@ -51,7 +38,7 @@ class Trainer:
     def __init__(
         self,
         examples: Examples,
-        settings: Settings,
+        settings: KernelSettings,
         run: Run,
         *,
         n_classes: int = 0,
@@ -59,7 +46,7 @@ class Trainer:
         balanced: bool = True,
     ) -> None:
         """`n_classes` is 0 without classes. `balanced` promises coefficients that sum to zero."""
-        self._examples, self._limits, self._run = examples, settings.limits, run
+        self._examples, self._limits, self._run = examples, settings.common.limits, run
         self._by_class = n_classes > 0
         X = examples.X
         if isinstance(settings.kernel, ExternalKernel):
@@ -119,7 +106,7 @@ class Trainer:
 
 def train_one(
     examples: Examples,
-    settings: Settings,
+    settings: KernelSettings,
     formulate: Callable[[Indices, Floats, Floats], DualProblem],
     cost: float,
     balanced: bool,

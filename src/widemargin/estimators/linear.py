@@ -1,0 +1,189 @@
+"""`LinearSVC` and `LinearSVR`."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin.estimators.common import Estimator, dense, public_sparse
+from widemargin.estimators.convergence import warn_unless_converged
+from widemargin.estimators.documentation import documented
+from widemargin.estimators.parameters import RULES, Rule, check_parameters, one_of
+from widemargin.estimators.weights import class_numbers, class_weights, quantities, sample_weights
+from widemargin.models import Classifier, Hyperplanes
+from widemargin.runtime.arrays import Array, Data, Floats
+from widemargin.solvers import Certificate
+from widemargin.training import Examples
+from widemargin.training.linear import (
+    LinearFit,
+    LinearRule,
+    train_crammer_singer,
+    train_linear_regressor,
+    train_one_vs_rest,
+)
+
+
+class _LinearEstimator(Estimator):
+    """Predictions read `coef_` and `intercept_` as they stand, so users may change them."""
+
+    _sorts_features = False
+    coef_: Any
+    intercept_: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _rule(self, l1: bool = False) -> LinearRule:
+        scaling = self.intercept_scaling if self.fit_intercept else 0.0
+        if self.fit_intercept and scaling is not None and scaling <= 0:
+            raise ValueError(
+                f"The 'intercept_scaling' parameter of {type(self).__name__} must be None or above "
+                f"0. Got {scaling!r} instead. For no intercept, set fit_intercept=False."
+            )
+        return LinearRule(float(self.C), self.loss.startswith("squared"), scaling, l1)
+
+    def _finish(self, fit: LinearFit, coef: Floats) -> None:
+        self.coef_, self.intercept_ = coef, fit.intercepts if self.fit_intercept else 0.0
+        self.n_iter_ = max(certificate.iterations for certificate in fit.certificates)
+        self.certificate_ = Certificate.combine(fit.certificates)
+        warn_unless_converged(self, self.certificate_, "relative duality gap")
+
+    @property
+    def _decisions(self) -> Hyperplanes:
+        weights = np.atleast_2d(dense(self.coef_))
+        return Hyperplanes(weights, np.broadcast_to(self.intercept_, len(weights)))
+
+    def _restore(self) -> None:
+        """Check attributes that came from a file."""
+        check_parameters(self, self._rules)
+        n_classes = len(getattr(self, "classes_", ()))
+        shape = (n_classes if n_classes > 2 else 1, self.n_features_in_)
+        if self._decisions.weights.shape != shape:
+            raise ValueError("its arrays do not fit together")
+
+
+@documented
+class LinearSVC(ClassifierMixin, _LinearEstimator):
+    """Linear support vector classification, for text, genes and very many rows."""
+
+    _rules: ClassVar[Mapping[str, Rule]] = {
+        **RULES,
+        "loss": one_of("hinge", "squared_hinge"),
+        "multi_class": one_of("ovr", "crammer_singer"),
+    }
+
+    def __init__(
+        self,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
+        *,
+        dual: bool | str = "auto",
+        tol: float = 1e-4,
+        C: float = 1.0,
+        multi_class: str = "ovr",
+        fit_intercept: bool = True,
+        intercept_scaling: float | None = None,
+        class_weight: Any = None,
+        verbose: bool | int = 0,
+        random_state: Any = None,
+        max_iter: int = 1000,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
+        """Train on the rows of X. A whole-number weight acts as that many copies of its row."""
+        X = self._begin(X, y)
+        if (self.multi_class, self.penalty, self.loss) == ("ovr", "l1", "hinge"):
+            raise ValueError(
+                "Unsupported set of arguments: The combination of penalty='l1' and loss='hinge' is "
+                "not supported. Use loss='squared_hinge'."
+            )
+        classes, y = class_numbers(y)
+        weights = sample_weights(sample_weight, len(y))
+        by_class = class_weights(self.class_weight, classes, y, weights)
+        train = train_one_vs_rest if self.multi_class == "ovr" else train_crammer_singer
+        rule = self._rule(l1=self.penalty == "l1")
+        fit = train(Examples(X, y, weights), by_class, rule, self._settings())
+        self.classes_, self.class_weight_ = classes, by_class
+        self.class_count_ = np.bincount(y, weights, len(classes))
+        self._finish(fit, fit.weights)
+        return self
+
+    @property
+    def _classifier(self) -> Classifier:
+        return Classifier(self._decisions, True, self.class_count_ * self.class_weight_ > 0)
+
+    def decision_function(self, X: Data) -> Floats:
+        """For two classes, one value for each row, which is positive for `classes_[1]`.
+
+        For more, a column for each class.
+        """
+        X = self._checked_query(X)
+        if len(self.classes_) == 2:
+            return self._decisions(X, self.n_jobs)[:, 0]
+        return self._classifier.scores(X, self.n_jobs)
+
+    def predict(self, X: Data) -> Array:
+        """The class of each row."""
+        values = self.decision_function(X)
+        return self.classes_[values.argmax(axis=1) if values.ndim > 1 else (values > 0).astype(int)]
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a sparse matrix, which saves room under the L1 penalty."""
+        check_is_fitted(self)
+        self.coef_ = public_sparse(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array."""
+        check_is_fitted(self)
+        self.coef_ = dense(self.coef_)
+        return self
+
+
+@documented
+class LinearSVR(RegressorMixin, _LinearEstimator):
+    """Linear support vector regression, for text, genes and very many rows."""
+
+    _rules: ClassVar[Mapping[str, Rule]] = {
+        **RULES,
+        "loss": one_of("epsilon_insensitive", "squared_epsilon_insensitive"),
+    }
+
+    def __init__(
+        self,
+        *,
+        epsilon: float = 0.0,
+        tol: float = 1e-4,
+        C: float = 1.0,
+        loss: str = "epsilon_insensitive",
+        fit_intercept: bool = True,
+        intercept_scaling: float | None = None,
+        dual: bool | str = "auto",
+        verbose: bool | int = 0,
+        random_state: Any = None,
+        max_iter: int = 1000,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
+        """Train on the rows of X. A whole-number weight acts as that many copies of its row."""
+        X, y = self._begin(X, y), quantities(y)
+        examples = Examples(X, y, sample_weights(sample_weight, len(y)))
+        fit = train_linear_regressor(examples, float(self.epsilon), self._rule(), self._settings())
+        self._finish(fit, fit.weights[0])
+        return self
+
+    def predict(self, X: Data) -> Floats:
+        """The predicted target of each row."""
+        X = self._checked_query(X)
+        return self._decisions(X, self.n_jobs)[:, 0]
