@@ -91,6 +91,7 @@ def test_csv_is_read_as_meant(written, content, target):
         ("a,b,kind\n1,2,x\n1,2,\n", "line 3, column 'kind': a value is missing"),
         ("a,b,kind\n1,2,x\n1,2\n", "line 3 has 2 cell"),
         ('a,b,kind\n"1,234",2,x\n', "thousands separator"),
+        ("a;b;kind\n1.050;2,5;x\n985;3,5;y\n", "'1.050' could be a thousands separator"),
         ("a,a,kind\n1,2,x\n", "2 columns are named 'a'"),
         ("a,b,c\n1,2,x\n", "--target 'kind'"),
         (b"\x1f\x8b\x08 cut short", "cannot be decompressed"),

@@ -5,6 +5,7 @@ import io
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +17,7 @@ _DELIMITERS = "\t;|,"  # a comma comes last, as it may be a decimal mark
 MISSING = {"", "?", "na", "n/a", "nan", "null", "#n/a"}
 _DECIMAL_COMMA = re.compile(r"[+-]?[0-9]*,[0-9]+(?:[eE][+-]?[0-9]+)?").fullmatch
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}").fullmatch
+_THOUSANDS_POINTS = re.compile(r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}").fullmatch
 
 
 @dataclass
@@ -91,9 +93,24 @@ class Grid:
     def title(self, column: int) -> str:
         return f"column {self.names[column]!r}" if self.names else f"column {column + 1}"
 
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        return any("," in cell and _DECIMAL_COMMA(cell) for row in self.rows for cell in row)
+
     def cells(self, column: int) -> list[str]:
         """A column, with decimal commas as points unless they could separate thousands."""
         cells = [row[column] for row in self.rows]
+        points = (cell for cell in cells if "." in cell)
+        first = next(points, "")
+        if (
+            _THOUSANDS_POINTS(first)
+            and all(map(_THOUSANDS_POINTS, points))
+            and self._has_decimal_commas
+        ):
+            raise ValueError(
+                f"{self.title(column)}: the file has decimal commas, so the point in {first!r} "
+                "could be a thousands separator. Save the numbers without such separators"
+            )
         commas = [cell for cell in cells if "," in cell]
         if not commas or not all(map(_DECIMAL_COMMA, commas)) or any("." in cell for cell in cells):
             return cells
