@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from widemargin import kernels
     from widemargin.estimators import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
     from widemargin.formats import load, save
+    from widemargin.search import SearchCV
 
 __all__ = [
     "SVC",
@@ -19,6 +20,7 @@ __all__ = [
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "SearchCV",
     "kernels",
     "load",
     "save",
@@ -30,6 +32,8 @@ def __getattr__(name: str) -> Any:
         return import_module("widemargin.kernels")
     if name in ("load", "save"):
         return getattr(import_module("widemargin.formats"), name)
+    if name == "SearchCV":
+        return import_module("widemargin.search").SearchCV
     if name in __all__:
         return getattr(import_module("widemargin.estimators"), name)
     raise AttributeError(f"module 'widemargin' has no attribute {name!r}")

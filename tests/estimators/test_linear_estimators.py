@@ -39,7 +39,8 @@ def test_a_penalised_intercept_gives_scikit_learns_model(model, n_classes, more)
     X, y = noisy_classes(120, 4, n_classes=n_classes)
     more = {name: value for name, value in more.items() if name in model.get_params()}
     ours = clone(model).set_params(intercept_scaling=1.5, **more)
-    shared = {name: value for name, value in ours.get_params().items() if value is not None}
+    names = getattr(svm, type(model).__name__)().get_params()
+    shared = {name: value for name, value in ours.get_params().items() if name in names}
     theirs = getattr(svm, type(model).__name__)(**shared | {"tol": 1e-9, "max_iter": 10**6})
     ours.fit(X, y), theirs.fit(X, y)
     for name in ("coef_", "intercept_"):

@@ -7,7 +7,6 @@ from scipy import sparse
 from sklearn.utils import Tags
 
 from widemargin.estimators.common import Estimator, dense, public_sparse
-from widemargin.estimators.convergence import warn_unless_converged
 from widemargin.estimators.parameters import check_parameters
 from widemargin.kernels import RBF, Kernel, Laplacian, Linear, Polynomial, Sigmoid
 from widemargin.kernels.base import canonical
@@ -16,7 +15,7 @@ from widemargin.models import Decisions, Expansion, decisions_for
 from widemargin.models.decisions import linear_weights
 from widemargin.runtime.arrays import Array, Data, count_rows, read_only, take_rows
 from widemargin.solvers import Certificate
-from widemargin.training import Fit, KernelSettings
+from widemargin.training import Fit
 
 
 class KernelEstimator(Estimator):
@@ -41,7 +40,7 @@ class KernelEstimator(Estimator):
         }[self.kernel]
 
     def _checked_X(self, X: Data, reset: bool) -> Data:
-        kernel = self._chosen_kernel() if reset else self.kernel_
+        kernel = getattr(self, "kernel_", None) or self._chosen_kernel()
         if isinstance(kernel, Function):
             return X.tocsr() if sparse.issparse(X) else X
         if isinstance(kernel, Precomputed) and sparse.issparse(X):
@@ -54,8 +53,11 @@ class KernelEstimator(Estimator):
             )
         return X
 
-    def _kernel_settings(self) -> KernelSettings:
-        return KernelSettings(self._settings(), self._chosen_kernel(), self.cache_size)
+    def _calls_users_code(self) -> bool:
+        return callable(self.kernel) and not isinstance(self.kernel, Kernel)
+
+    def _input_kind(self) -> tuple[Any, ...]:
+        return *super()._input_kind(), self._calls_users_code(), self.kernel == "precomputed"
 
     def _finish(self, X: Data, fit: Fit, dual_coef: Array) -> None:
         self.kernel_ = fit.kernel
@@ -72,7 +74,6 @@ class KernelEstimator(Estimator):
         self.certificate_ = Certificate.combine(fit.certificates)
         self.fit_status_ = int(not self.certificate_.converged)
         self._assemble(take_rows(X, fit.support) if isinstance(fit.kernel, Function) else None)
-        warn_unless_converged(self, self.certificate_)
 
     def _finish_one(self, X: Data, fit: Fit) -> None:
         """For a model of one problem."""

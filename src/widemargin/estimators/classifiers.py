@@ -2,39 +2,35 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import ClassifierMixin
 
 from widemargin.estimators.base import KernelEstimator
+from widemargin.estimators.classification import ClassifierBase
 from widemargin.estimators.documentation import documented
-from widemargin.estimators.parameters import RULES, Rule, number
-from widemargin.estimators.weights import class_numbers, class_weights, sample_weights
+from widemargin.estimators.parameters import RULES, Rule, number, store_arguments
 from widemargin.models import Classifier
-from widemargin.runtime.arrays import Array, Data, Floats
-from widemargin.training import ClassRule, Examples, train_classifier
+from widemargin.runtime.arrays import Data, Floats, Indices
+from widemargin.training import ClassRule, Task, train_classifier
 
 
-class _KernelClassifier(ClassifierMixin, KernelEstimator):
+class _KernelClassifier(ClassifierBase, KernelEstimator):
     def _softened(self, rule: ClassRule) -> ClassRule:
         """The rule with this estimator's C or nu."""
         raise NotImplementedError
 
-    def fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
-        """Train on the rows of X. A whole-number weight acts as that many copies of its row."""
-        X = self._begin(X, y)
-        classes, y = class_numbers(y)
-        weights = sample_weights(sample_weight, len(y))
-        by_class = class_weights(self.class_weight, classes, y, weights)
+    def _train(self, task: Task) -> Any:
+        self._weigh_classes(task)
+        X, y, classes = task.examples.X, task.examples.y, self.classes_
         one_vs_rest = self.multi_class == "ovr"
         if one_vs_rest and self.decision_function_shape == "ovo":
             raise ValueError('decision_function_shape="ovo" needs multi_class="ovo".')
-        rule = self._softened(ClassRule(classes, by_class, one_vs_rest))
-        fit = train_classifier(Examples(X, y, weights), rule, self._kernel_settings())
+        rule = ClassRule(classes, self.class_weight_, one_vs_rest, bool(self.probability))
+        fit = train_classifier(task, self._softened(rule), self._chosen_kernel(), self.cache_size)
 
-        self.classes_, self.class_weight_ = classes, by_class
+        self._keep_sigmoids(fit.sigmoids)
         self.n_support_ = np.bincount(y[fit.support], minlength=len(classes)).astype(np.int32)
         iterations = [certificate.iterations for certificate in fit.certificates]
         self.n_iter_ = np.minimum(iterations, np.iinfo(np.int32).max).astype(np.int32)
@@ -48,7 +44,7 @@ class _KernelClassifier(ClassifierMixin, KernelEstimator):
         dual_coef = np.zeros((n_lines, len(fit.support)))
         dual_coef[lines, entries.col] = entries.data
         self._finish(X, fit, dual_coef)
-        return self
+        return fit.warm
 
     @property
     def _is_one_vs_rest(self) -> bool:
@@ -82,14 +78,13 @@ class _KernelClassifier(ClassifierMixin, KernelEstimator):
             return self._decisions(X, self.n_jobs)
         return self._classifier.scores(X, self.n_jobs)
 
-    def predict(self, X: Data) -> Array:
-        """The class of each row."""
+    def _winners(self, X: Data) -> Indices:
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         X = self._checked_query(X)
         if not self.break_ties:
-            return self.classes_[self._classifier.predict(X, self.n_jobs)]
-        return self.classes_[self._classifier.scores(X, self.n_jobs).argmax(axis=1)]
+            return self._classifier.predict(X, self.n_jobs)
+        return self._classifier.scores(X, self.n_jobs).argmax(axis=1)
 
 
 @documented
@@ -122,8 +117,9 @@ class SVC(_KernelClassifier):
         multi_class: str = "ovo",
         n_jobs: int | None = None,
         max_time: float | None = None,
+        warm_start: bool = False,
     ) -> None:
-        self._store(locals())
+        store_arguments(self, locals())
 
     def _softened(self, rule: ClassRule) -> ClassRule:
         return replace(rule, C=float(self.C))
@@ -154,8 +150,9 @@ class NuSVC(_KernelClassifier):
         multi_class: str = "ovo",
         n_jobs: int | None = None,
         max_time: float | None = None,
+        warm_start: bool = False,
     ) -> None:
-        self._store(locals())
+        store_arguments(self, locals())
 
     def _softened(self, rule: ClassRule) -> ClassRule:
         return replace(rule, nu=float(self.nu))

@@ -1,7 +1,7 @@
-"""What every estimator shares: checking its parameters and input, and its settings for a fit."""
+"""What every estimator shares: checking its parameters and input, and running a fit."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -10,11 +10,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from widemargin.estimators.convergence import warn_unless_converged
 from widemargin.estimators.parameters import RULES, Rule, check_parameters
+from widemargin.estimators.weights import quantities, sample_weights
 from widemargin.kernels.base import canonical
-from widemargin.runtime.arrays import Array, Data
+from widemargin.runtime.arrays import Array, Data, count_rows
+from widemargin.runtime.run import Run
 from widemargin.solvers import Limits
-from widemargin.training import Settings
+from widemargin.training import Examples, Task, TrainingSet
 
 _ARRAY_CHECKS = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C"}
 
@@ -33,39 +36,70 @@ class Estimator(BaseEstimator):
     """The public attributes are the whole fitted state."""
 
     _rules: ClassVar[Mapping[str, Rule]] = RULES
-    _sorts_features: ClassVar[bool] = True
     n_iter_: Any
-
-    def _store(self, arguments: dict[str, Any]) -> None:
-        """Keep a constructor's arguments under their own names."""
-        for name, value in arguments.items():
-            if name != "self":
-                setattr(self, name, value)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "certificate_")
 
+    def _sorts_features(self) -> bool:
+        return True
+
     def _checked_X(self, X: Data, reset: bool) -> Data:
-        return canonical(validate_data(self, X, reset=reset, **_ARRAY_CHECKS), self._sorts_features)
+        return canonical(
+            validate_data(self, X, reset=reset, **_ARRAY_CHECKS), self._sorts_features()
+        )
 
     def _checked_query(self, X: Data) -> Data:
         check_is_fitted(self)
         return self._checked_X(X, reset=False)
 
-    def _begin(self, X: Data, y: Any) -> Data:
-        """Forget any earlier fit, and check the parameters and X."""
+    def _targets(self, y: Any) -> tuple[Array, Array | None]:
+        """The checked targets or class numbers, and the classes."""
+        return quantities(y), None
+
+    def _training_set(self, X: Data, y: Any, sample_weight: Any) -> TrainingSet:
+        """Forget any earlier fit, and check the parameters and the data."""
         check_parameters(self, self._rules)
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        if y is None and self.__sklearn_tags__().target_tags.required:
+        needs_y = self.__sklearn_tags__().target_tags.required
+        if needs_y and y is None:
             raise ValueError(
                 f"This {type(self).__name__} estimator requires y to be passed, but the target y "
                 "is None."
             )
         X = self._checked_X(X, reset=True)
-        check_consistent_length(X, y if y is None else np.asarray(y))
-        return X
+        y = y if needs_y else np.zeros(count_rows(X))
+        check_consistent_length(X, np.asarray(y))
+        y, classes = self._targets(y)
+        return TrainingSet(Examples(X, y, sample_weights(sample_weight, len(y))), classes)
 
-    def _settings(self) -> Settings:
-        limits = Limits(float(self.tol), int(self.max_iter))
-        return Settings(limits, self.n_jobs, self.max_time, bool(self.verbose))
+    def _train(self, task: Task) -> Any:
+        """Set the fitted attributes, and return what a later task can start from."""
+        raise NotImplementedError
+
+    def _calls_users_code(self) -> bool:
+        """If so, it runs on one thread."""
+        return False
+
+    def _input_kind(self) -> tuple[Any, ...]:
+        """Equal for estimators that can share a training set."""
+        return (type(self).__name__,)
+
+    def _limits(self) -> Limits:
+        return Limits(float(self.tol), int(self.max_iter))
+
+    def fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
+        """Train on the rows of X. A whole-number weight acts as that many copies of its row."""
+        data, start = self._training_set(X, y, sample_weight), self.__dict__.pop("_warm", None)
+        with Run(
+            1 if self._calls_users_code() else self.n_jobs, self.max_time, bool(self.verbose)
+        ) as run:
+            task = Task(
+                data, data.examples.weights, run, self._limits(), start if self.warm_start else None
+            )
+            warm = self._train(task)
+        if self.warm_start:
+            self._warm = warm
+        warn_unless_converged(self)
+        return self

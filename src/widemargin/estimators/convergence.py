@@ -10,11 +10,11 @@ from widemargin.solvers import Certificate
 _SCALE = "scale the features, for example with StandardScaler"
 
 
-def warn_unless_converged(
-    estimator: Any, certificate: Certificate, measure: str = "violation"
-) -> None:
+def warn_unless_converged(estimator: Any) -> None:
+    certificate: Certificate = estimator.certificate_
     if certificate.converged:
         return
+    measure = "violation" if hasattr(estimator, "kernel") else "relative duality gap"
     soften = "lower C" if hasattr(estimator, "C") else "raise nu"
     shortfall = f"with a {measure} of {certificate.violation:.2g}, above tol={estimator.tol:g}"
     messages = {
@@ -27,4 +27,4 @@ def warn_unless_converged(
         "no margin": "The classes overlap too much for this nu: the margin shrinks to nothing, so "
         f"the model is arbitrary. Raise nu above the error rate that you expect, or {_SCALE}.",
     }
-    warnings.warn(messages[certificate.reason], ConvergenceWarning, stacklevel=4)
+    warnings.warn(messages[certificate.reason], ConvergenceWarning, stacklevel=3)

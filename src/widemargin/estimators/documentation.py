@@ -18,7 +18,7 @@ _PARAMETERS = {
     '"auto" (1 / the number of features).',
     "coef0": 'The constant in the "poly" and "sigmoid" kernels.',
     "shrinking": "Accepted for compatibility. Shrinking is always on, and never costs accuracy.",
-    "probability": "Must be False.",
+    "probability": "Whether to calibrate `predict_proba`, on five folds. `predict` follows it.",
     "tol": "The largest KKT violation to accept, in the units of the decision function.",
     "cache_size": 'Megabytes for kernel values, or "auto" for at most a quarter of free memory.',
     "class_weight": 'A dict from class to weight, or "balanced" for equal total weights.',
@@ -30,6 +30,7 @@ _PARAMETERS = {
     "multi_class": '"ovo" trains each pair of classes; "ovr" trains each class against the rest.',
     "n_jobs": "How many threads to use. None and -1 mean every core that the process may use.\n"
     "The model does not depend on it.",
+    "warm_start": "Whether a fit on the same rows starts from the last one, as in a loop over C.",
     "max_time": "Seconds after which the fit ends, with a usable model and a warning.",
 }
 

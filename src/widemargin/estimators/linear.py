@@ -1,25 +1,26 @@
 """`LinearSVC` and `LinearSVR`."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin.estimators.classification import ClassifierBase
 from widemargin.estimators.common import Estimator, dense, public_sparse
-from widemargin.estimators.convergence import warn_unless_converged
 from widemargin.estimators.documentation import documented
-from widemargin.estimators.parameters import RULES, Rule, check_parameters, one_of
-from widemargin.estimators.weights import class_numbers, class_weights, quantities, sample_weights
+from widemargin.estimators.parameters import RULES, Rule, check_parameters, one_of, store_arguments
 from widemargin.models import Classifier, Hyperplanes
-from widemargin.runtime.arrays import Array, Data, Floats
+from widemargin.runtime.arrays import Data, Floats, Indices
 from widemargin.solvers import Certificate
-from widemargin.training import Examples
+from widemargin.training import Task
 from widemargin.training.linear import (
     LinearFit,
     LinearRule,
+    calibrate,
     train_crammer_singer,
     train_linear_regressor,
     train_one_vs_rest,
@@ -29,7 +30,6 @@ from widemargin.training.linear import (
 class _LinearEstimator(Estimator):
     """Predictions read `coef_` and `intercept_` as they stand, so users may change them."""
 
-    _sorts_features = False
     coef_: Any
     intercept_: Any
 
@@ -37,6 +37,9 @@ class _LinearEstimator(Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def _sorts_features(self) -> bool:
+        return False
 
     def _rule(self, l1: bool = False) -> LinearRule:
         scaling = self.intercept_scaling if self.fit_intercept else 0.0
@@ -51,7 +54,6 @@ class _LinearEstimator(Estimator):
         self.coef_, self.intercept_ = coef, fit.intercepts if self.fit_intercept else 0.0
         self.n_iter_ = max(certificate.iterations for certificate in fit.certificates)
         self.certificate_ = Certificate.combine(fit.certificates)
-        warn_unless_converged(self, self.certificate_, "relative duality gap")
 
     @property
     def _decisions(self) -> Hyperplanes:
@@ -68,7 +70,7 @@ class _LinearEstimator(Estimator):
 
 
 @documented
-class LinearSVC(ClassifierMixin, _LinearEstimator):
+class LinearSVC(ClassifierBase, _LinearEstimator):
     """Linear support vector classification, for text, genes and very many rows."""
 
     _rules: ClassVar[Mapping[str, Rule]] = {
@@ -92,29 +94,31 @@ class LinearSVC(ClassifierMixin, _LinearEstimator):
         verbose: bool | int = 0,
         random_state: Any = None,
         max_iter: int = 1000,
+        probability: bool = False,
         n_jobs: int | None = None,
         max_time: float | None = None,
+        warm_start: bool = False,
     ) -> None:
-        self._store(locals())
+        store_arguments(self, locals())
 
-    def fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
-        """Train on the rows of X. A whole-number weight acts as that many copies of its row."""
-        X = self._begin(X, y)
+    def _train(self, task: Task) -> Any:
         if (self.multi_class, self.penalty, self.loss) == ("ovr", "l1", "hinge"):
             raise ValueError(
                 "Unsupported set of arguments: The combination of penalty='l1' and loss='hinge' is "
                 "not supported. Use loss='squared_hinge'."
             )
-        classes, y = class_numbers(y)
-        weights = sample_weights(sample_weight, len(y))
-        by_class = class_weights(self.class_weight, classes, y, weights)
+        self._weigh_classes(task)
         train = train_one_vs_rest if self.multi_class == "ovr" else train_crammer_singer
-        rule = self._rule(l1=self.penalty == "l1")
-        fit = train(Examples(X, y, weights), by_class, rule, self._settings())
-        self.classes_, self.class_weight_ = classes, by_class
-        self.class_count_ = np.bincount(y, weights, len(classes))
+        train_task = partial(
+            train, class_weights=self.class_weight_, rule=self._rule(self.penalty == "l1")
+        )
+        fit = train_task(task)
+        if self.probability:
+            fit = calibrate(task, fit, train_task, self.class_weight_)
+        self.class_count_ = np.bincount(task.examples.y, task.weights, len(self.classes_))
+        self._keep_sigmoids(fit.sigmoids)
         self._finish(fit, fit.weights)
-        return self
+        return fit
 
     @property
     def _classifier(self) -> Classifier:
@@ -130,10 +134,9 @@ class LinearSVC(ClassifierMixin, _LinearEstimator):
             return self._decisions(X, self.n_jobs)[:, 0]
         return self._classifier.scores(X, self.n_jobs)
 
-    def predict(self, X: Data) -> Array:
-        """The class of each row."""
+    def _winners(self, X: Data) -> Indices:
         values = self.decision_function(X)
-        return self.classes_[values.argmax(axis=1) if values.ndim > 1 else (values > 0).astype(int)]
+        return values.argmax(axis=1) if values.ndim > 1 else (values > 0).astype(np.intp)
 
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse matrix, which saves room under the L1 penalty."""
@@ -172,16 +175,14 @@ class LinearSVR(RegressorMixin, _LinearEstimator):
         max_iter: int = 1000,
         n_jobs: int | None = None,
         max_time: float | None = None,
+        warm_start: bool = False,
     ) -> None:
-        self._store(locals())
+        store_arguments(self, locals())
 
-    def fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
-        """Train on the rows of X. A whole-number weight acts as that many copies of its row."""
-        X, y = self._begin(X, y), quantities(y)
-        examples = Examples(X, y, sample_weights(sample_weight, len(y)))
-        fit = train_linear_regressor(examples, float(self.epsilon), self._rule(), self._settings())
+    def _train(self, task: Task) -> Any:
+        fit = train_linear_regressor(task, float(self.epsilon), self._rule())
         self._finish(fit, fit.weights[0])
-        return self
+        return fit
 
     def predict(self, X: Data) -> Floats:
         """The predicted target of each row."""

@@ -7,10 +7,10 @@ from sklearn.base import OutlierMixin
 
 from widemargin.estimators.base import KernelEstimator
 from widemargin.estimators.documentation import documented
-from widemargin.estimators.weights import sample_weights
+from widemargin.estimators.parameters import store_arguments
 from widemargin.problems import DualProblem, one_class
-from widemargin.runtime.arrays import Data, Floats, Indices, count_rows
-from widemargin.training import Examples, train_one
+from widemargin.runtime.arrays import Data, Floats, Indices
+from widemargin.training import GramUse, Task, train_one
 
 
 @documented
@@ -32,21 +32,23 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         max_iter: int = -1,
         n_jobs: int | None = None,
         max_time: float | None = None,
+        warm_start: bool = False,
     ) -> None:
-        self._store(locals())
+        store_arguments(self, locals())
 
     def _problem(self, rows: Indices, _: Floats, weights: Floats) -> DualProblem:
         return one_class(rows, weights, float(self.nu))
 
     def fit(self, X: Data, y: Any = None, sample_weight: Any = None) -> Self:
         """Train on the rows of X; y is ignored. A whole-number weight acts as that many copies."""
-        X, settings = self._begin(X, None), self._kernel_settings()
-        weights = sample_weights(sample_weight, count_rows(X))
-        examples = Examples(X, np.zeros(len(weights)), weights)
-        fit = train_one(examples, settings, self._problem, cost=1.0, balanced=False)
+        return super().fit(X, None, sample_weight)
+
+    def _train(self, task: Task) -> Any:
+        use = GramUse(self.cache_size, balanced=False)
+        fit = train_one(task, self._chosen_kernel(), use, self._problem, cost=1.0)
         self.offset_ = -fit.intercepts
-        self._finish_one(X, fit)
-        return self
+        self._finish_one(task.examples.X, fit)
+        return fit.warm
 
     def decision_function(self, X: Data) -> Floats:
         """Positive for inliers and negative for outliers."""

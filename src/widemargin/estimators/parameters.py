@@ -56,7 +56,8 @@ RULES: Mapping[str, Rule] = {
     "fit_intercept": BOOLEAN,
     "intercept_scaling": number("a finite number", math.isfinite) | NONE,
     "shrinking": BOOLEAN,
-    "probability": Rule("False, as probabilities are not available yet", lambda value: not value),
+    "probability": BOOLEAN,
+    "warm_start": BOOLEAN,
     "cache_size": one_of("auto") | number("a number of megabytes above 0", lambda value: value > 0),
     "class_weight": one_of("balanced") | instance("a dict", Mapping) | NONE,
     "verbose": BOOLEAN | COUNT,
@@ -68,6 +69,13 @@ RULES: Mapping[str, Rule] = {
     "break_ties": BOOLEAN,
     "random_state": COUNT | instance("a RandomState", np.random.RandomState) | NONE,
 }
+
+
+def store_arguments(estimator: Any, arguments: dict[str, Any]) -> None:
+    """Keep a constructor's arguments under their own names."""
+    for name, value in arguments.items():
+        if name != "self":
+            setattr(estimator, name, value)
 
 
 def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:

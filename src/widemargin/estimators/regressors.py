@@ -1,28 +1,26 @@
 """`SVR` and `NuSVR`."""
 
-from typing import Any, Self
+from typing import Any
 
 from sklearn.base import RegressorMixin
 
 from widemargin.estimators.base import KernelEstimator
 from widemargin.estimators.documentation import documented
-from widemargin.estimators.weights import quantities, sample_weights
+from widemargin.estimators.parameters import store_arguments
 from widemargin.problems import DualProblem, nu_regression, regression
 from widemargin.runtime.arrays import Data, Floats, Indices
-from widemargin.training import Examples, train_one
+from widemargin.training import GramUse, Task, train_one
 
 
 class _KernelRegressor(RegressorMixin, KernelEstimator):
     def _problem(self, rows: Indices, y: Floats, bounds: Floats) -> DualProblem:
         raise NotImplementedError
 
-    def fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
-        """Train on the rows of X. A whole-number weight acts as that many copies of its row."""
-        X, y, settings = self._begin(X, y), quantities(y), self._kernel_settings()
-        examples = Examples(X, y, sample_weights(sample_weight, len(y)))
-        fit = train_one(examples, settings, self._problem, float(self.C), balanced=True)
-        self._finish_one(X, fit)
-        return self
+    def _train(self, task: Task) -> Any:
+        use = GramUse(self.cache_size)
+        fit = train_one(task, self._chosen_kernel(), use, self._problem, float(self.C))
+        self._finish_one(task.examples.X, fit)
+        return fit.warm
 
     def predict(self, X: Data) -> Floats:
         """The predicted target of each row."""
@@ -49,8 +47,9 @@ class SVR(_KernelRegressor):
         max_iter: int = -1,
         n_jobs: int | None = None,
         max_time: float | None = None,
+        warm_start: bool = False,
     ) -> None:
-        self._store(locals())
+        store_arguments(self, locals())
 
     def _problem(self, rows: Indices, y: Floats, bounds: Floats) -> DualProblem:
         return regression(rows, y, bounds, float(self.epsilon))
@@ -76,8 +75,9 @@ class NuSVR(_KernelRegressor):
         max_iter: int = -1,
         n_jobs: int | None = None,
         max_time: float | None = None,
+        warm_start: bool = False,
     ) -> None:
-        self._store(locals())
+        store_arguments(self, locals())
 
     def _problem(self, rows: Indices, y: Floats, bounds: Floats) -> DualProblem:
         return nu_regression(rows, y, bounds, float(self.nu))

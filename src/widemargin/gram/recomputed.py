@@ -38,6 +38,14 @@ class Gram:
             multiple=4,
         )
 
+    def fill_all(self, matrix: Array) -> None:
+        """Write all values into a matrix, a strip of columns at a time."""
+        everyone = np.arange(len(self.size))
+        for run in spans(len(everyone), min(self._n_columns, 512)):
+            strip = self._blocks.matrix(len(everyone), run.stop - run.start, matrix.dtype.type)
+            self._fill(everyone, everyone[run], matrix.dtype.type, strip)
+            matrix[:, run] = strip[:, : run.stop - run.start]
+
     def block(self, index: Indices, precision: Precision) -> Array:
         """K(index, index), with rows padded to whole lanes. A thread's next block overwrites it."""
         block = self._blocks.matrix(len(index), len(index), precision)

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from numbers import Real
 from typing import Any
 
@@ -47,6 +48,17 @@ class Kernel(BaseEstimator, ABC):
     @abstractmethod
     def is_positive_definite(self) -> bool:
         """Whether the dual problem of a resolved kernel is convex."""
+
+    def identity(self) -> Hashable:
+        """Equal for resolved kernels that give the same values."""
+        return type(self), *(
+            value.identity()
+            if isinstance(value, Kernel)
+            else id(value)
+            if callable(value)
+            else value
+            for value in vars(self).values()
+        )
 
     def __call__(self, X: Data, Z: Data = None) -> Floats:
         """The matrix K(X[i], Z[j]). Z defaults to X, and `gamma="scale"` is read from it."""

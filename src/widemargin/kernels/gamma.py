@@ -59,6 +59,14 @@ class Spread:
         squares = (second + (total - filled) * origin**2) / total
         return origin + shift, np.maximum(squares - shift**2, 0)
 
+    def variance(self) -> float:
+        """The mean squared distance of the rows from their mean."""
+        return float(self._columns[1].sum())
+
+    def mean_square(self) -> float:
+        """The mean squared length of the rows."""
+        return self.variance() + float(np.square(self._columns[0]).sum())
+
     def gamma(self, rule: str, l1: bool) -> float:
         n_features = self.X.shape[1]
         if rule == "auto":

@@ -55,6 +55,10 @@ class Formula(NamedTuple):
     row_norm_scale: float = 0.0
     column_norm_scale: float = 0.0
 
+    @property
+    def gamma(self) -> float:
+        return self.row_norm_scale or self.scale
+
 
 LINEAR = Formula(DOT, POWER)
 
@@ -116,6 +120,20 @@ def _profile(formula: Formula, argument: Any, like: Array) -> Any:
         argument = argument * argument
         degree >>= 1
     return power
+
+
+@compiled
+def profile_rows(
+    formula: Formula, gamma: float, table: Array, rows: Indices, columns: Indices, block: Array
+) -> None:
+    """Kernel values from a table of measures at gamma = 1."""
+    for place, row in enumerate(rows):
+        for column in range(len(columns)):
+            block[place, column] = table[np.uintp(row), np.uintp(columns[column])]
+        for column in range(len(columns), block.shape[1]):
+            block[place, column] = 0.0
+        for at in range(place * block.shape[1], (place + 1) * block.shape[1], width(block)):
+            store(block, at, _profile(formula, fma(load(block, at), gamma, formula.shift), block))
 
 
 @inlined

@@ -1,6 +1,7 @@
 """`Points`: data that is bound to a kernel and ready to be evaluated, a tile at a time."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -25,6 +26,8 @@ class Source:
     thrifty: bool = False
     # Whether the coefficients will sum to zero, so that a linear kernel may move the origin.
     balanced: bool = False
+    # What other kernels have made of the same points, and may share.
+    memo: dict[Hashable, Any] = field(default_factory=dict)
 
 
 class Columns(NamedTuple):

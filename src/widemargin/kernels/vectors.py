@@ -39,17 +39,20 @@ def bind_formula(formula: Formula, source: Source) -> "VectorPoints":
     """Choose the layout, and the way to write the formula, that suit the data."""
     is_linear = formula == LINEAR
     is_distance = formula.measure != DOT
-    layout = Layout.choose(
-        source, is_distance or (is_linear and source.balanced), formula.measure == L1_DISTANCE
-    )
-    store = layout.store(source)
+    key = (is_distance or (is_linear and source.balanced), formula.measure == L1_DISTANCE)
+    if key not in source.memo:
+        source.memo[key] = Layout.choose(source, *key).store(source)
+    store = source.memo[key]
+    layout = store.layout
     # A distance that is written with norms cancels numbers of this size.
     cancelled = formula.scale * float(store.norms.max()) if is_distance else 0.0
     if layout.is_sparse and layout.features is None and cancelled > 1e5:
         dense_bytes = 8 * len(source.rows) * len(layout.centre)
         if not sparse.issparse(source.data) or dense_bytes < _DENSE_FALLBACK_BYTES:
             layout = replace(layout, is_sparse=False)
-            store = layout.store(source)
+            if (key, "dense") not in source.memo:
+                source.memo[key, "dense"] = layout.store(source)
+            store = source.memo[key, "dense"]
     scale = formula.scale
     if formula.measure == L1_DISTANCE and layout.is_sparse:
         formula = formula._replace(column_norm_scale=scale)

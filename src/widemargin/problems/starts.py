@@ -22,9 +22,9 @@ def _lower_sum(beta: Floats, lower: Floats, upper: Floats, excess: float) -> Non
 
 
 def started_near(problem: DualProblem, guess: Floats) -> DualProblem:
-    """The same problem with another start. `guess` has one coefficient for each point."""
+    """The same problem with another start. Twins may both get their point's coefficient."""
     lower, upper = problem.lower, problem.upper
-    beta = np.clip(np.tile(guess, 2) if problem.has_twins else guess, lower, upper)
+    beta = np.clip(guess, lower, upper)
     for first, last in pairwise(problem.edges.tolist()):
         group = slice(first, last)
         excess = float(beta[group].sum() - problem.start[group].sum())

@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from typing import Any
+from typing import Any, Self
 
 from widemargin.runtime.threads import Workers, thread_count
 
@@ -25,23 +25,36 @@ class Run(Workers):
         if self._bar is not None:
             self._bar.close()
 
+    def branch(self, max_time: float | None = None) -> Self:
+        """It shows no progress, and ends no later than this run."""
+        branch = super().branch()
+        branch._verbose, branch._bar = False, None
+        branch._deadline = min(self._deadline, time.monotonic() + (max_time or math.inf))
+        return branch
+
+    @property
+    def has_deadline(self) -> bool:
+        return self._deadline < math.inf
+
     @property
     def out_of_time(self) -> bool:
         return time.monotonic() > self._deadline
 
-    def expect(self, n_problems: int) -> None:
-        """Open the progress bar."""
-        if self._verbose:
+    def expect(self, n_problems: int, activity: str = "fitting") -> None:
+        """Open the progress bar, or lengthen it."""
+        if self._bar is not None:
+            self._bar.total += n_problems
+        elif self._verbose:
             from tqdm import tqdm  # slow to import, and seldom wanted
 
             layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
-            self._bar = tqdm(total=n_problems, desc="fitting", bar_format=layout, miniters=0)
+            self._bar = tqdm(total=n_problems, desc=activity, bar_format=layout, miniters=0)
 
-    def advance(self, share: float, violation: float) -> None:
+    def advance(self, share: float, status: str) -> None:
         """Report that a further share of one problem is done."""
         if self._bar is not None:
             with self._lock:
-                self._bar.set_postfix_str(f"violation {violation:.1e}", refresh=False)
+                self._bar.set_postfix_str(status, refresh=False)
                 self._bar.update(min(share, self._bar.total - self._bar.n))
 
 
@@ -62,5 +75,5 @@ class Gauge:
 
     def _reach(self, done: float, violation: float) -> None:
         if self._run is not None and done > self._done:
-            self._run.advance(done - self._done, violation)
+            self._run.advance(done - self._done, f"violation {violation:.1e}")
             self._done = done

@@ -1,5 +1,6 @@
 """A pool of threads for one fit or prediction. Compiled loops release the GIL, so threads scale."""
 
+import copy
 import math
 import os
 import threading
@@ -58,6 +59,7 @@ class Workers:
         self._idle = threading.Semaphore(count - 1)
         self._pool = ThreadPoolExecutor(2 * count, "widemargin")  # waiting threads lend their turn
         self._failure: BaseException | None = None
+        self._root: Workers | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -68,8 +70,16 @@ class Workers:
 
     def check(self) -> None:
         """Raise what any thread has raised, Ctrl-C included, so that all of them stop."""
+        if self._root is not None:
+            self._root.check()
         if self._failure is not None:
             raise self._failure
+
+    def branch(self) -> Self:
+        """The same threads, for work whose errors end only that work. Ctrl-C still ends all."""
+        branch = copy.copy(self)
+        branch._root, branch._failure = self._root or self, None
+        return branch
 
     def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """`work(item)` for each item, in the items' order."""
@@ -82,7 +92,8 @@ class Workers:
                     self.check()
                     results[position] = work(items[position])
             except BaseException as failure:
-                self._failure = self._failure or failure
+                owner = self if isinstance(failure, Exception) else self._root or self
+                owner._failure = owner._failure or failure
 
         def assist() -> None:
             drain()

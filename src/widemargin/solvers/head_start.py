@@ -7,8 +7,7 @@ import numpy as np
 
 from widemargin.gram import Gram
 from widemargin.gram.factored import FactoredGram
-from widemargin.problems import DualProblem
-from widemargin.runtime.arrays import Floats
+from widemargin.problems import DualProblem, started_near
 from widemargin.runtime.run import Gauge, Run
 from widemargin.solvers.certificate import Limits
 from widemargin.solvers.linear.course import Course, LinearProblem
@@ -21,8 +20,8 @@ _LIMITS = Limits(1e-6, 200)
 
 
 def primal_form(problem: DualProblem, gram: Gram) -> LinearProblem | None:
-    """For tall data under the soft margin or epsilon regression, which start from zero."""
-    if not isinstance(gram, FactoredGram) or problem.start.any():
+    """For tall data under the soft margin or epsilon regression."""
+    if not isinstance(gram, FactoredGram) or len(problem.edges) > 2 or not problem.targets.any():
         return None
     halves = problem.targets.reshape(1 + problem.has_twins, -1)
     n_rows, n_features = halves.shape[1], len(gram.points.store.layout.centre)
@@ -35,8 +34,8 @@ def primal_form(problem: DualProblem, gram: Gram) -> LinearProblem | None:
     return primal if suits_factoring(primal) else None
 
 
-def guess_coefficients(primal: LinearProblem, run: Run) -> Floats:
+def head_started(problem: DualProblem, primal: LinearProblem, run: Run) -> DualProblem:
     course = Course(primal, _LIMITS, run)
     course.gauge = Gauge(None)
     descend_primal(course, is_fresh=True)
-    return course.state.beta
+    return started_near(problem, np.tile(course.state.beta, 1 + problem.has_twins))

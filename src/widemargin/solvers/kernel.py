@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from widemargin.gram import Gram
-from widemargin.problems import DualProblem, started_near
+from widemargin.problems import DualProblem
 from widemargin.runtime.arrays import Floats, Indices, Precision
 from widemargin.runtime.run import Run
 from widemargin.solvers.certificate import Certificate, Limits, Reason
 from widemargin.solvers.descent import Descent, Residuals, levels_of, violation_of
-from widemargin.solvers.head_start import guess_coefficients, primal_form
+from widemargin.solvers.head_start import head_started, primal_form
 from widemargin.solvers.variables import Variables, beyond, extremes
 
 _MOST_FUTILE_PASSES = 3
@@ -35,19 +35,15 @@ class Solution:
 
 
 def solve(problem: DualProblem, gram: Gram, limits: Limits, run: Run) -> Solution:
-    solver, primal = _Solver(problem, gram, limits, run), None
-    if limits.max_iter < 0 and (primal := primal_form(problem, gram)) is not None:
-        solver.descent.limits = Limits(limits.tol, _TRIAL_STEPS)
-    solution = solver.solve()
+    primal = None if 0 <= limits.max_iter <= _TRIAL_STEPS else primal_form(problem, gram)
+    first_limits = limits if primal is None else Limits(limits.tol, _TRIAL_STEPS)
+    solver = _Solver(problem, gram, first_limits, run)
+    solution, gauge = solver.solve(), solver.descent.gauge
     if primal is not None and solution.certificate.reason == "max_iter":
-        problem, gauge = (
-            started_near(problem, guess_coefficients(primal, run)),
-            solver.descent.gauge,
-        )
-        solver = _Solver(problem, gram, limits, run)
+        solver = _Solver(head_started(problem, primal, run), gram, limits, run)
         solver.descent.gauge, solver.descent.iterations = gauge, _TRIAL_STEPS
         solution = solver.solve()
-    solver.descent.gauge.finish(solution.certificate.violation)
+    gauge.finish(solution.certificate.violation)
     return solution
 
 

@@ -1,17 +1,20 @@
 """Many classes as binary problems: one against one, or each against the rest."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
+from widemargin.kernels import Kernel
 from widemargin.problems import DualProblem, classification, hard_margin, nu_classification
 from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.solvers import Certificate, Solution
-from widemargin.training.examples import Examples, class_totals
-from widemargin.training.settings import KernelSettings
+from widemargin.training.calibration import N_FOLDS, Sigmoid, fit_sigmoid, folds_of, with_folds
+from widemargin.training.examples import class_totals
+from widemargin.training.task import GramUse, Task
 from widemargin.training.trainer import Fit, Trainer
 
 MOST_CLASSES_IN_PAIRS = 1000
@@ -29,6 +32,7 @@ class ClassRule:
     classes: Array
     class_weights: Floats
     one_vs_rest: bool
+    calibrated: bool = False
     C: float = 1.0
     nu: float | None = None
 
@@ -69,12 +73,14 @@ def _sides(duel: Duel, totals: Floats) -> tuple[float, float]:
     return float(totals[duel.positive]), float(negative)
 
 
-def _check_nu(rule: ClassRule, nu: float, duels: list[Duel], totals: Floats) -> None:
-    """Each class must be able to hold half of nu times the total weight."""
+def _largest_nu(positive: float, negative: float) -> float:
+    """Each side must be able to hold half of nu times the total weight."""
+    return 2 * min(positive, negative) / (positive + negative) if positive and negative else 1.0
 
+
+def _check_nu(rule: ClassRule, nu: float, duels: list[Duel], totals: Floats) -> None:
     def largest_nu(duel: Duel) -> float:
-        sides = _sides(duel, totals)
-        return 2 * min(sides) / sum(sides) if min(sides) else 1.0
+        return _largest_nu(*_sides(duel, totals))
 
     worst = min(duels, key=largest_nu)
     if nu > largest_nu(worst) * (1 + 1e-14):
@@ -94,45 +100,93 @@ def _walkover(positive: float, negative: float) -> Solution:
     return Solution(np.empty(0, np.intp), np.empty(0), 1.0, intercept, certificate)
 
 
-def train_classifier(examples: Examples, rule: ClassRule, settings: KernelSettings) -> Fit:
-    duels, n_classes = rule.duels(), len(rule.classes)
-    # Under nu, class weights are sample weights. Under C they scale C, unless they are zero.
-    factors = rule.class_weights if rule.nu is not None else rule.class_weights > 0
-    examples, totals = class_totals(examples, factors)
-    class_costs = np.ones(n_classes)
-    if rule.nu is None:
-        class_costs = rule.C * np.where(factors, rule.class_weights, 1)
-    else:
-        _check_nu(rule, rule.nu, duels, totals)
+class _Tournament:
+    def __init__(
+        self, task: Task, rule: ClassRule, kernel: Kernel, cache_size: float | str
+    ) -> None:
+        self._run, self._rule, self.duels = task.run, rule, rule.duels()
+        # Under nu, class weights are sample weights. Under C they scale C, unless they are zero.
+        factors = rule.class_weights if rule.nu is not None else rule.class_weights > 0
+        examples, self._totals = class_totals(task.examples, factors)
+        # What a class's weights have not been multiplied by yet.
+        self._leftovers = (
+            np.where(factors, rule.class_weights, 1) if rule.nu is None else np.ones(len(factors))
+        )
+        if rule.nu is not None:
+            _check_nu(rule, rule.nu, self.duels, self._totals)
+        use = GramUse(cache_size, in_pairs=len(factors) > 2 and not rule.one_vs_rest)
+        costs = self._leftovers * (rule.C if rule.nu is None else 1)
+        self.trainer = trainer = Trainer(
+            replace(task, weights=examples.weights), kernel, use, costs
+        )
+        self._members = np.split(
+            trainer.live, np.searchsorted(trainer.live, trainer.distinct.edges[1:-1])
+        )
 
-    with settings.start() as run:
-        in_pairs = n_classes > 2 and not rule.one_vs_rest
-        trainer = Trainer(examples, settings, run, n_classes=n_classes, in_pairs=in_pairs)
-        y, edges = trainer.distinct.y, trainer.edges
-        costs = class_costs[y]
-        bounds = costs * trainer.distinct.weights
+    @cached_property
+    def _folds(self) -> Indices:
+        return folds_of(self.trainer.distinct)
 
-        def fight(duel: Duel) -> Solution:
-            if not min(sides := _sides(duel, totals)):
-                run.advance(1, 0)
-                return _walkover(*sides)
-            rows = (
-                np.arange(len(y))
-                if duel.negative is None
-                else np.concatenate(
-                    [
-                        np.arange(edges[side], edges[side + 1])
-                        for side in sorted((duel.positive, duel.negative))
-                    ]
-                )
+    def _fighters(self, duel: Duel) -> tuple[Indices, Floats]:
+        """A duel's points, and their signs."""
+        points = self.trainer.live
+        if duel.negative is not None:
+            points = np.concatenate(
+                [self._members[side] for side in sorted((duel.positive, duel.negative))]
             )
-            signs = np.where(y[rows] == duel.positive, 1.0, -1.0)
-            solution = trainer.solve(rule.problem(rows, signs, bounds[rows]))
-            if math.inf == rule.C and solution.certificate.reason == "no margin":
-                raise ValueError(
-                    f"With this kernel, {rule.describe(duel)} are not separable, so there is no "
-                    "hard margin. Use a finite C. If the features differ much in scale, scale them."
-                )
-            return solution
+        return points, np.where(self.trainer.distinct.y[points] == duel.positive, 1.0, -1.0)
 
-        return trainer.fit(fight, duels, costs)
+    def fight(self, number: int) -> Solution:
+        duel, rule, trainer = self.duels[number], self._rule, self.trainer
+        if not min(sides := _sides(duel, self._totals)):
+            self._run.advance(1, "")
+            return _walkover(*sides)
+        points, signs = self._fighters(duel)
+        problem = rule.problem(points, signs, trainer.bounds[points])
+        solution = trainer.solve(problem, number, len(self.duels))
+        if math.inf == rule.C and solution.certificate.reason == "no margin":
+            raise ValueError(
+                f"With this kernel, {rule.describe(duel)} are not separable, so there is no "
+                "hard margin. Use a finite C. If the features differ much in scale, scale them."
+            )
+        return solution
+
+    def calibrate(self, duel: Duel, whole: Solution) -> tuple[Solution, Sigmoid]:
+        trainer, (points, signs) = self.trainer, self._fighters(duel)
+        values, certificates = np.full(len(points), np.nan), []
+
+        def hold_out(fold: int) -> None:
+            is_kept = self._folds[points] != fold
+            kept, rule = points[is_kept], self._rule
+            sides = np.bincount(signs[is_kept] > 0, trainer.distinct.weights[kept], 2)
+            if is_kept.all() or not sides.all():
+                self._run.advance(1, "")
+                return
+            if rule.nu is not None:
+                rule = replace(rule, nu=min(rule.nu, _largest_nu(*sides)))
+            part = trainer.solve_part(
+                rule.problem(kept, signs[is_kept], trainer.bounds[kept]), whole
+            )
+            certificates.append(part.certificate)
+            values[~is_kept] = trainer.values(part, points[~is_kept])
+
+        self._run.map(hold_out, range(N_FOLDS))
+        if not len(whole.rows):
+            return whole, Sigmoid()
+        weights = trainer.distinct.weights[points] * self._leftovers[trainer.distinct.y[points]]
+        whole = replace(whole, certificate=with_folds(whole.certificate, certificates))
+        return whole, fit_sigmoid(values, signs > 0, weights)
+
+
+def train_classifier(task: Task, rule: ClassRule, kernel: Kernel, cache_size: float | str) -> Fit:
+    tournament = _Tournament(task, rule, kernel, cache_size)
+    duels, run = tournament.duels, task.run
+    run.expect(len(duels) * (1 + N_FOLDS * rule.calibrated))
+    solutions = run.map(tournament.fight, range(len(duels)))
+    if not rule.calibrated:
+        return tournament.trainer.gather(solutions)
+    pairs = run.map(
+        lambda pair: tournament.calibrate(*pair), list(zip(duels, solutions, strict=True))
+    )
+    fit = tournament.trainer.gather([solution for solution, _ in pairs])
+    return replace(fit, sigmoids=[sigmoid for _, sigmoid in pairs])

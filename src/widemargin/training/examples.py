@@ -6,6 +6,7 @@ repeats, or a shuffled table, give the same decision function.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -48,6 +49,8 @@ def _fill_bounds(
         left = abs(coefficients[origin])
         slack = 4e-16 * left * (starts[point + 1] - starts[point] - 1)
         for place in range(starts[point], starts[point + 1]):
+            if not weights[place]:
+                continue
             bound = costs[origin] * weights[place]
             share = bound if left >= bound - slack else left
             origins[count], places[count] = origin, place
@@ -59,21 +62,39 @@ def _fill_bounds(
     return count
 
 
+@dataclass(frozen=True)
 class DistinctRows:
-    """Point p stands for the rows members[starts[p]:starts[p + 1]]. None has weight 0."""
+    """Point p stands for the rows members[starts[p]:starts[p + 1]]. `rows` has their first."""
 
-    def __init__(self, examples: Examples, hashes: Array, by_class: bool) -> None:
+    members: Indices
+    starts: Indices
+    rows: Indices
+    y: Array
+    edges: Indices  # of the classes
+    digest: int  # equal for the same points
+    member_weights: Floats
+
+    @classmethod
+    def of(cls, examples: Examples, hashes: Array, n_classes: int) -> "DistinctRows":
+        """Rows of weight 0 are left out. `n_classes` is 0 without classes."""
         members = np.flatnonzero(examples.weights)
         members = members[np.argsort(hashes[members])]
-        if by_class:
-            classes = examples.y.astype(np.min_scalar_type(examples.y.max()))  # for a radix sort
+        if n_classes:
+            classes = examples.y.astype(np.min_scalar_type(n_classes))  # for a radix sort
             members = members[np.argsort(classes[members], kind="stable")]
         hashes = hashes[members]
-        self._members, self._member_weights = members, examples.weights[members]
-        self._starts = np.flatnonzero(np.concatenate([[True], hashes[1:] != hashes[:-1], [True]]))
-        self.rows: Indices = members[self._starts[:-1]]
-        self.y: Array = examples.y[self.rows]
-        self.weights: Floats = np.add.reduceat(self._member_weights, self._starts[:-1])
+        starts = np.flatnonzero(np.concatenate([[True], hashes[1:] != hashes[:-1], [True]]))
+        rows = members[starts[:-1]]
+        y, digest = examples.y[rows], int(hashes[starts[:-1]].sum())
+        edges = np.searchsorted(y, np.arange(n_classes + 1)) if n_classes else np.array([0, len(y)])
+        return cls(members, starts, rows, y, edges, digest, examples.weights[members])
+
+    def reweighted(self, weights: Floats) -> "DistinctRows":
+        return replace(self, member_weights=weights[self.members])
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.add.reduceat(self.member_weights, self.starts[:-1])
 
     def share_out(
         self, points: Indices, coefficients: Floats, costs: Floats
@@ -83,14 +104,14 @@ class DistinctRows:
         A row's bound is the cost times its weight. Returns, for each row that gets a share: the
         position of the coefficient, the row, and the share.
         """
-        most = int((self._starts[points + 1] - self._starts[points]).sum())
+        most = int((self.starts[points + 1] - self.starts[points]).sum())
         origins, places, shares = np.empty(most, np.intp), np.empty(most, np.intp), np.empty(most)
         count = _fill_bounds(
-            self._starts,
-            self._member_weights,
+            self.starts,
+            self.member_weights,
             points,
             coefficients,
             costs,
             (origins, places, shares),
         )
-        return origins[:count], self._members[places[:count]], shares[:count]
+        return origins[:count], self.members[places[:count]], shares[:count]

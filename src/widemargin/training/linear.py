@@ -1,8 +1,9 @@
 """Linear models: one hyperplane, one for each class against the rest, or all classes at once."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -24,8 +25,9 @@ from widemargin.solvers.linear import LinearProblem, LinearSolution, solve_linea
 from widemargin.solvers.linear.crammer_singer import CrammerSingerLoss, Labels
 from widemargin.solvers.linear.loss import Loss
 from widemargin.solvers.linear.margins import MarginLoss, Terms
+from widemargin.training.calibration import N_FOLDS, Sigmoid, fit_sigmoid, folds_of, with_folds
 from widemargin.training.examples import Examples, class_totals
-from widemargin.training.settings import Settings
+from widemargin.training.task import Task
 
 _SAMPLE_ROWS = 64
 _SPARSE_BELOW = 0.2
@@ -46,6 +48,7 @@ class LinearFit:
     weights: Floats  # a row for each decision function
     intercepts: Floats
     certificates: list[Certificate]
+    sigmoids: list[Sigmoid] = field(default_factory=list)
 
 
 def _far_offsets(sample: Data) -> Floats:
@@ -77,6 +80,20 @@ class _Layout:
             constant = 0.15 * np.sqrt(norms.mean()) or 1.0
         self.design = design.with_constant(constant)
 
+    def starts(self, start: Any, n_functions: int) -> Floats | None:
+        """An earlier fit in the solvers' coordinates, if it has the same shape."""
+        shape = (n_functions, self._n_features)
+        if (
+            not isinstance(start, LinearFit)
+            or start.weights.shape != shape
+            or self._features is not None
+        ):
+            return None
+        intercepts = start.intercepts + (start.weights * self._centre).sum(axis=1)
+        return np.column_stack(
+            [start.weights, intercepts / (self.design.matrix.constant or np.inf)]
+        )
+
     def fit(self, solutions: list[LinearSolution]) -> LinearFit:
         """The solutions in the user's coordinates."""
         weights = np.concatenate([solution.weights for solution in solutions])
@@ -96,22 +113,24 @@ class _Layout:
 
 
 def _train(
-    X: Data,
+    task: Task,
     rows: Indices,
     losses: Sequence[Callable[[], Loss]],
     rule: LinearRule,
-    settings: Settings,
+    n_outputs: int = 1,
 ) -> LinearFit:
-    with settings.start() as run:
-        layout = _Layout(X, rows, rule, run)
+    layout = _Layout(task.examples.X, rows, rule, task.run)
+    starts = layout.starts(task.start, len(losses) * n_outputs)
 
-        def solve(make_loss: Callable[[], Loss]) -> LinearSolution:
-            is_free = rule.intercept_scaling is None
-            problem = LinearProblem(layout.design, make_loss(), is_free, rule.l1)
-            return replace(solve_linear(problem, settings.limits, run), beta=np.empty(0))
+    def solve(number: int) -> LinearSolution:
+        problem = LinearProblem(
+            layout.design, losses[number](), rule.intercept_scaling is None, rule.l1
+        )
+        start = None if starts is None else starts.reshape(len(losses), -1)[number]
+        return solve_linear(problem, task.limits, task.run, start)
 
-        run.expect(len(losses))
-        return layout.fit(run.map(solve, losses))
+    task.run.expect(len(losses))
+    return layout.fit(task.run.map(solve, range(len(losses))))
 
 
 def _weighted(examples: Examples, C: float) -> tuple[Indices, Array, Floats]:
@@ -123,12 +142,10 @@ def _weighted(examples: Examples, C: float) -> tuple[Indices, Array, Floats]:
     return rows, examples.y[rows], costs[rows]
 
 
-def train_linear_regressor(
-    examples: Examples, epsilon: float, rule: LinearRule, settings: Settings
-) -> LinearFit:
-    rows, y, costs = _weighted(examples, rule.C)
+def train_linear_regressor(task: Task, epsilon: float, rule: LinearRule) -> LinearFit:
+    rows, y, costs = _weighted(task.examples, rule.C)
     terms = Terms(np.array(y), costs, False, rule.is_squared, epsilon)
-    return _train(examples.X, rows, [partial(MarginLoss, terms)], rule, settings)
+    return _train(task, rows, [partial(MarginLoss, terms)], rule)
 
 
 def _spread_over(fit: LinearFit, was_seen: Array) -> LinearFit:
@@ -141,12 +158,12 @@ def _spread_over(fit: LinearFit, was_seen: Array) -> LinearFit:
     return LinearFit(weights, intercepts, fit.certificates)
 
 
-def train_one_vs_rest(
-    examples: Examples, class_weights: Floats, rule: LinearRule, settings: Settings
-) -> LinearFit:
+def train_one_vs_rest(task: Task, class_weights: Floats, rule: LinearRule) -> LinearFit:
     """As in LIBLINEAR, a class's weight counts only where it is not part of "the rest"."""
     is_binary = len(class_weights) == 2
-    examples, totals = class_totals(examples, class_weights if is_binary else class_weights > 0)
+    examples, totals = class_totals(
+        task.examples, class_weights if is_binary else class_weights > 0
+    )
     rows, y, costs = _weighted(examples, rule.C)
 
     def against_rest(number: int) -> Loss:
@@ -156,19 +173,57 @@ def train_one_vs_rest(
 
     numbers = [1] if is_binary else np.flatnonzero(totals).tolist()
     losses = [partial(against_rest, number) for number in numbers]
-    fit = _train(examples.X, rows, losses, rule, settings)
+    fit = _train(task, rows, losses, rule)
     return fit if is_binary else _spread_over(fit, totals > 0)
 
 
-def train_crammer_singer(
-    examples: Examples, class_weights: Floats, rule: LinearRule, settings: Settings
-) -> LinearFit:
+def train_crammer_singer(task: Task, class_weights: Floats, rule: LinearRule) -> LinearFit:
     rule = replace(rule, is_squared=False, l1=False)
     if len(class_weights) == 2:  # the two vectors are w / 2 and -w / 2: half a hinge problem at 2 C
-        fit = train_one_vs_rest(examples, class_weights, replace(rule, C=2 * rule.C), settings)
+        fit = train_one_vs_rest(task, class_weights, replace(rule, C=2 * rule.C))
         return replace(fit, certificates=[fit.certificates[0].scaled(0.5)])
-    examples, totals = class_totals(examples, class_weights)
+    examples, totals = class_totals(task.examples, class_weights)
     rows, y, costs = _weighted(examples, rule.C)
     labels = Labels((np.cumsum(totals > 0) - 1)[y], costs, int(np.count_nonzero(totals)))
-    fit = _train(examples.X, rows, [partial(CrammerSingerLoss, labels)], rule, settings)
+    fit = _train(task, rows, [partial(CrammerSingerLoss, labels)], rule, labels.n_classes)
     return _spread_over(fit, totals > 0)
+
+
+def calibrate(
+    task: Task, fit: LinearFit, train: Callable[[Task], LinearFit], class_weights: Floats
+) -> LinearFit:
+    """Add a sigmoid for each decision function of a classifier."""
+    X, y, run = task.examples.X, task.examples.y, task.run
+    distinct = task.data.distinct(None, run).reweighted(task.weights * class_weights[y])
+    point_folds, row_folds = folds_of(distinct), np.full(len(y), -1)
+    row_folds[distinct.members] = np.repeat(point_folds, np.diff(distinct.starts))
+    numbers = np.arange(len(class_weights))[-len(fit.weights) :]
+    values = np.full((len(distinct.y), len(numbers)), np.nan)
+    certificates: list[Certificate] = []
+
+    def hold_out(fold: int) -> None:
+        is_held = (point_folds == fold) & (distinct.weights > 0)
+        is_known = np.bincount(distinct.y, distinct.weights * ~is_held, len(class_weights)) > 0
+        if is_held.any() and is_known.sum() > 1:
+            # A start that saw the held-out rows could leave its mark within the gap.
+            part = train(
+                replace(
+                    task, weights=task.weights * (row_folds != fold), run=run.branch(), start=None
+                )
+            )
+            design = Design.of(X, distinct.rows[is_held], run).with_constant(1)
+            weights = np.column_stack([part.weights, part.intercepts])
+            scores = design.times(weights.ravel()).reshape(-1, len(numbers))
+            values[is_held] = np.where(is_known[numbers], scores, np.nan)
+            certificates.extend(part.certificates)
+        run.advance(len(numbers), "calibrating")
+
+    run.expect(N_FOLDS * len(numbers))
+    run.map(hold_out, range(N_FOLDS))
+    live = distinct.weights > 0
+    sigmoids = [
+        fit_sigmoid(column[live], distinct.y[live] == number, distinct.weights[live])
+        for number, column in zip(numbers, values.T, strict=True)
+    ]
+    first, *others = fit.certificates
+    return replace(fit, certificates=[with_folds(first, certificates), *others], sigmoids=sigmoids)

@@ -53,7 +53,6 @@ class LinearProblem:
 class LinearSolution:
     weights: Floats  # a row for each output
     intercepts: Floats
-    beta: Floats  # feasible
     certificate: Certificate
 
 
@@ -87,6 +86,10 @@ class Course:
         weights[:], scores[:], beta[:] = 0, intercept, 0
         weights[problem.intercepts] = intercept / (problem.design.matrix.constant or 1.0)
 
+    def start_from(self, weights: Floats) -> None:
+        self.state.weights[:] = weights
+        self.problem.design.times(self.state.weights, self.state.scores)
+
     def _standing(self, beta: Floats, combination: Floats) -> Standing:
         problem, (weights, scores, _) = self.problem, self.state
         weights, combination = problem.penalised(weights), problem.penalised(combination)
@@ -116,7 +119,7 @@ class Course:
                 beta, n_outputs = beta - surplus, self.problem.loss.n_outputs
                 combination = combination - self.problem.design.combination(surplus, n_outputs, 0.3)
                 gap = self._standing(beta, combination).gap
-            self._record(beta, objective, gap, reason)
+            self._record(objective, gap, reason)
         if self.solution is not None:
             self._polishing_left -= 1
             is_enough = self.solution.certificate.violation <= self.goal
@@ -143,7 +146,7 @@ class Course:
         """There was progress that neither the objective nor the gap shows."""
         self._least_objective = self._least_gap = math.inf
 
-    def _record(self, beta: Floats, objective: float, gap: float, reason: Reason | None) -> None:
+    def _record(self, objective: float, gap: float, reason: Reason | None) -> None:
         """Keep the state if it is the best that meets `tol`, or if there will be no other."""
         violation = gap / objective if objective else 0.0
         reason = "converged" if violation <= self.limits.tol else reason
@@ -152,7 +155,7 @@ class Course:
             weights = self.state.weights.reshape(-1, design.n_weights).copy()
             certificate = Certificate(violation, objective, gap, self.iterations, reason)
             intercepts = weights[:, -1] * design.matrix.constant
-            self.solution = LinearSolution(weights[:, :-1], intercepts, beta.copy(), certificate)
+            self.solution = LinearSolution(weights[:, :-1], intercepts, certificate)
 
     def finish(self) -> LinearSolution:
         assert self.solution is not None

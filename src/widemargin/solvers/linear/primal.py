@@ -87,8 +87,7 @@ class _Newton:
         pilot.course.gauge = Gauge(None)
         pilot.start()
         pilot.descend(_PILOT_GAIN)
-        self.state.weights[:] = pilot.state.weights
-        design.times(self.state.weights, self.state.scores)
+        self.course.start_from(pilot.state.weights)
         loss.smooth(None, sample.loss.width)
 
     def _respond(self) -> Floats:

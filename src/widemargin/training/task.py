@@ -1,0 +1,79 @@
+"""What a fit is given: a training set, which many fits may share, and its own weights for the rows.
+
+A fold is the whole set with weight 0 on its held-out rows. So folds share the prepared data and the
+kernel's values, and whatever is read off the weighted rows depends on the fold's own rows alone.
+"""
+
+import threading
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from widemargin.gram import Gram, Sharing, gram_for
+from widemargin.kernels import Kernel
+from widemargin.kernels.external import ExternalKernel
+from widemargin.kernels.points import Source
+from widemargin.runtime.arrays import Array, Floats
+from widemargin.runtime.memory import cache_bytes
+from widemargin.runtime.run import Run
+from widemargin.solvers import Limits
+from widemargin.training.examples import DistinctRows, Examples
+from widemargin.training.fingerprints import fingerprints
+
+
+@dataclass(frozen=True)
+class GramUse:
+    cache_size: float | str
+    in_pairs: bool = False
+    balanced: bool = True  # whether the coefficients will sum to zero
+
+
+class TrainingSet:
+    def __init__(self, examples: Examples, classes: Array | None = None) -> None:
+        self.examples, self.classes = examples, classes
+        self.is_searched = False  # whether it will meet many kernels
+        self._lock = threading.RLock()
+        self._distinct: dict[bool, DistinctRows] = {}
+        self._grams: dict[Hashable, Gram] = {}
+        self._memo: dict[Hashable, Any] = {}
+
+    def distinct(self, kernel: Kernel | None, run: Run) -> DistinctRows:
+        is_external = isinstance(kernel, ExternalKernel)
+        with self._lock:
+            if is_external not in self._distinct:
+                X, y = self.examples.X, self.examples.y
+                # Only an external kernel itself could say which rows are equal.
+                hashes = np.arange(len(y)) if is_external else fingerprints(X, y.astype(float), run)
+                n_classes = 0 if self.classes is None else len(self.classes)
+                self._distinct[is_external] = DistinctRows.of(self.examples, hashes, n_classes)
+            return self._distinct[is_external]
+
+    def gram(self, kernel: Kernel, use: GramUse, run: Run) -> Gram:
+        """For a resolved kernel. A search keeps about one for each thread, within one budget."""
+        key = (kernel.identity(), use)
+        with self._lock:
+            if key not in self._grams:
+                distinct, n_kept = self.distinct(kernel, run), run.count + 1
+                if len(self._grams) == n_kept:
+                    del self._grams[next(iter(self._grams))]
+                run, room = run.branch(), cache_bytes(use.cache_size, run.count)
+                source = Source(self.examples.X, distinct.rows, run, True, use.balanced, self._memo)
+                segments = distinct.edges if use.in_pairs else distinct.edges[[0, -1]]
+                search = Sharing(self._memo, n_kept) if self.is_searched else None
+                self._grams[key] = gram_for(kernel.bind(source), run, segments, room, search)
+            return self._grams[key]
+
+
+@dataclass(frozen=True)
+class Task:
+    data: TrainingSet
+    weights: Floats  # 0 wherever the set's own weights are
+    run: Run
+    limits: Limits
+    start: Any = None  # the `warm` of an earlier fit, which may have been on other data
+
+    @property
+    def examples(self) -> Examples:
+        return Examples(self.data.examples.X, self.data.examples.y, self.weights)
