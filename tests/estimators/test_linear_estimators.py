@@ -64,7 +64,7 @@ def test_dual_changes_nothing(model):
     )
 
 
-@pytest.mark.parametrize("offset", [1e3, 1e9])
+@pytest.mark.parametrize("offset", [1e3, 1.7e12])
 def test_targets_far_from_zero_get_their_intercept(offset):
     X, y = noisy_targets(200, 3)
     near, far = LinearSVR().fit(X, y), LinearSVR().fit(X, y + offset)

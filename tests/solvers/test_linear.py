@@ -3,13 +3,20 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import linear_objective, linear_optimum, noisy_classes, noisy_targets, true_violation
+from oracles import (
+    linear_objective,
+    linear_optimum,
+    noisy_classes,
+    noisy_targets,
+    outputs,
+    true_violation,
+)
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_wine
 from sklearn.exceptions import ConvergenceWarning
 
-from widemargin import SVC, SVR, LinearSVC, LinearSVR
+from widemargin import SVC, SVR, LinearSVC, LinearSVR, NuSVR, load, save
 from widemargin.gram.factored import FactoredGram
 from widemargin.solvers import linear
 from widemargin.solvers.linear import course, dual, hessian, lasso
@@ -84,9 +91,9 @@ def test_threads_do_not_change_sums_over_many_tiles(model):
 
 @every_kind
 @pytest.mark.parametrize("intercept_scaling", [None, 1])
-@pytest.mark.parametrize("load", [load_breast_cancer, load_wine, load_digits])
-def test_raw_tables_converge(model, intercept_scaling, load):
-    X, y = load(return_X_y=True)
+@pytest.mark.parametrize("table", [load_breast_cancer, load_wine, load_digits])
+def test_raw_tables_converge(model, intercept_scaling, table):
+    X, y = table(return_X_y=True)
     if isinstance(model, LinearSVR):
         X, y = np.delete(X, 3, axis=1), 100 * X[:, 3]
     stamps = 1.7e9 + np.random.default_rng(0).uniform(0, 1e7, len(y))
@@ -154,3 +161,50 @@ def test_the_linear_kernel_keeps_its_support_vectors_without_kernel_rows(
         twin.fit(X, y).certificate_.objective, 1e-4
     )
     assert_array_equal(model.support_vectors_, X[model.support_])
+
+
+def with_time_stamps(X, span, unit=1):
+    return np.column_stack([X, unit * (1.7e9 + np.random.default_rng(0).uniform(0, span, len(X)))])
+
+
+@pytest.mark.parametrize("span", [2.6e6, 3e7])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_the_linear_kernel_returns_the_model_that_it_certifies(span, container, tmp_path):
+    for model, twin, (X, y) in [
+        (
+            SVC(kernel="linear"),
+            LinearSVC(loss="hinge", tol=1e-9),
+            load_breast_cancer(return_X_y=True),
+        ),
+        (
+            SVR(kernel="linear"),
+            LinearSVR(epsilon=0.1),
+            load_diabetes(return_X_y=True, scaled=False),
+        ),
+    ]:
+        X = with_time_stamps(X, span)
+        save(model.fit(container(X), y), tmp_path / "model.wm")
+        model = load(tmp_path / "model.wm")
+        assert_allclose(outputs(model, X), outputs(twin.fit(X, y), X), atol=2e-3)
+        assert -model.certificate_.objective == pytest.approx(twin.certificate_.objective, 1e-4)
+
+
+def test_a_violation_that_float64_cannot_show_is_not_certified():
+    X, y = noisy_classes(60, 2)
+    with pytest.warns(ConvergenceWarning, match="scale the features"):
+        NuSVR(kernel="linear", max_iter=20_000).fit(with_time_stamps(X, 3e7), y)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_time_stamps_may_be_in_nanoseconds(loss):
+    X, y = load_breast_cancer(return_X_y=True)
+    fits = [LinearSVC(loss=loss).fit(with_time_stamps(X, 3e7, unit), y) for unit in (1, 1e9)]
+    assert fits[1].certificate_.objective == pytest.approx(fits[0].certificate_.objective, 1e-4)
+
+
+@every_kind
+def test_wide_data_need_not_be_centred(model):
+    random = np.random.default_rng(1)
+    X, y = random.normal(size=(40, 600)), np.arange(40) % 4
+    near, far = (clone(model).fit(data, y) for data in (X, X + random.uniform(0, 1000, 600)))
+    assert far.certificate_.objective == pytest.approx(near.certificate_.objective, 2e-4)

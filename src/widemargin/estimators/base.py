@@ -6,14 +6,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
 
-from widemargin.estimators.common import Estimator, dense, public_sparse
+from widemargin.estimators.common import Estimator, public_sparse
 from widemargin.estimators.parameters import check_parameters
 from widemargin.kernels import RBF, Kernel, Laplacian, Linear, Polynomial, Sigmoid
 from widemargin.kernels.base import canonical
 from widemargin.kernels.external import ExternalKernel, Function, Precomputed
-from widemargin.models import Decisions, Expansion, decisions_for
+from widemargin.models import Decisions, Expansion, Hyperplanes, decisions_for
 from widemargin.models.decisions import linear_weights
-from widemargin.runtime.arrays import Array, Data, count_rows, read_only, take_rows
+from widemargin.runtime.arrays import Array, Data, count_rows, dense, read_only, take_rows
 from widemargin.solvers import Certificate
 from widemargin.training import Fit
 
@@ -71,6 +71,8 @@ class KernelEstimator(Estimator):
             self.dual_coef_ = public_sparse(dual_coef)
         else:
             self.support_vectors_ = X[fit.support].astype(np.float64, copy=False)
+        if fit.weights is not None:
+            self.primal_coef_ = fit.weights
         self.certificate_ = Certificate.combine(fit.certificates)
         self.fit_status_ = int(not self.certificate_.converged)
         self._assemble(take_rows(X, fit.support) if isinstance(fit.kernel, Function) else None)
@@ -91,7 +93,11 @@ class KernelEstimator(Estimator):
         if isinstance(self.kernel_, Precomputed):
             rows = self.support_.astype(np.intp)
         expansion = Expansion(self.kernel_, vectors, rows, self._coefficients(), self.intercept_)
-        self._decisions: Decisions = decisions_for(expansion)
+        self._decisions: Decisions = (
+            Hyperplanes(self.primal_coef_, self.intercept_)
+            if hasattr(self, "primal_coef_")
+            else decisions_for(expansion)
+        )
 
     def _restore(self) -> None:
         """Assemble attributes that came from a file. The compiled loops trust their shapes."""
@@ -115,8 +121,10 @@ class KernelEstimator(Estimator):
         """Under a linear kernel: the features' weights, with a row for each decision function."""
         if not isinstance(self.kernel_, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
-        weights = linear_weights(self.support_vectors_, self._coefficients())
-        if not sparse.issparse(weights):
+        weights = getattr(self, "primal_coef_", None)
+        if weights is None:
+            weights = linear_weights(self.support_vectors_, self._coefficients())
+        if not sparse.issparse(self.support_vectors_):
             return read_only(weights)
         weights = public_sparse(weights)
         weights.data.flags.writeable = False

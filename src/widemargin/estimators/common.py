@@ -28,10 +28,6 @@ def public_sparse(matrix: Any) -> Any:
     return (sparse.csr_array if wants_array else sparse.csr_matrix)(matrix, dtype=np.float64)
 
 
-def dense(matrix: Any) -> Array:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
-
-
 class Estimator(BaseEstimator):
     """The public attributes are the whole fitted state."""
 

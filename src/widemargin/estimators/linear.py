@@ -10,11 +10,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.classification import ClassifierBase
-from widemargin.estimators.common import Estimator, dense, public_sparse
+from widemargin.estimators.common import Estimator, public_sparse
 from widemargin.estimators.documentation import documented
 from widemargin.estimators.parameters import RULES, Rule, check_parameters, one_of, store_arguments
 from widemargin.models import Classifier, Hyperplanes
-from widemargin.runtime.arrays import Data, Floats, Indices
+from widemargin.runtime.arrays import Data, Floats, Indices, dense
 from widemargin.solvers import Certificate
 from widemargin.training import Task
 from widemargin.training.linear import (
@@ -37,6 +37,9 @@ class _LinearEstimator(Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
 
     def _sorts_features(self) -> bool:
         return False
@@ -122,7 +125,10 @@ class LinearSVC(ClassifierBase, _LinearEstimator):
 
     @property
     def _classifier(self) -> Classifier:
-        return Classifier(self._decisions, True, self.class_count_ * self.class_weight_ > 0)
+        was_seen = np.ones(len(self.classes_), bool)
+        if hasattr(self, "class_count_"):  # a model that was put together by hand has none
+            was_seen = self.class_count_ * self.class_weight_ > 0
+        return Classifier(self._decisions, True, was_seen)
 
     def decision_function(self, X: Data) -> Floats:
         """For two classes, one value for each row, which is positive for `classes_[1]`.

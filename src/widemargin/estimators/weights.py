@@ -56,6 +56,12 @@ def class_numbers(y: Any) -> tuple[Array, Indices]:
     elif 0 < sum(is_text := [isinstance(label, str) for label in y]) < len(y):
         row = is_text.index(False)
         raise ValueError(f"y holds text, but row {row} has {y[row]!r}. Is its label missing?")
+    elif not is_text[0] and (
+        gaps := [row for row, label in enumerate(y) if not isinstance(label, Real | np.bool_)]
+    ):
+        raise ValueError(
+            f"Unknown label type: row {gaps[0]} of y has {y[gaps[0]]!r}. Is its label missing?"
+        )
     classes = np.unique(y[:: 1 + len(y) // 500])  # much faster than sorting every row
     numbers = np.searchsorted(classes[:-1], y)
     if (is_new := classes[numbers] != y).any():

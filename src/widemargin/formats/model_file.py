@@ -63,4 +63,5 @@ def load(path: str | os.PathLike[str]) -> Any:
         except zipfile.BadZipFile as fault:
             raise ValueError(f"{path} is not a widemargin model, or is damaged.") from fault
         except Exception as fault:  # an altered document can fail in any way
-            raise ValueError(f"{path} cannot be opened as a widemargin model: {fault}.") from fault
+            cause = str(fault).rstrip(".")
+            raise ValueError(f"{path} cannot be opened as a widemargin model: {cause}.") from fault

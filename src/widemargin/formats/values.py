@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from widemargin import estimators, kernels
-from widemargin.estimators.common import public_sparse
+from widemargin.estimators.common import Estimator, public_sparse
+from widemargin.estimators.parameters import check_parameters
 from widemargin.kernels.external import Precomputed
 from widemargin.runtime.arrays import Array
 from widemargin.solvers import Certificate
@@ -64,6 +65,8 @@ def encode(value: Any, arrays: list[Array]) -> Any:
             "class": name,
             "arguments": each({f.name: getattr(value, f.name) for f in fields(value)}),
         }
+    if isinstance(value, Estimator):
+        check_parameters(value, value._rules)  # or the file would not open
     fitted = {name: item for name, item in vars(value).items() if _is_fitted_name(name)}
     return {"class": name, "arguments": each(value.get_params(deep=False)), "fitted": each(fitted)}
 

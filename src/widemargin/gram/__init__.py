@@ -20,7 +20,7 @@ def gram_for(
     points: Points, workers: Workers, segments: Indices, room: int, search: Sharing | None = None
 ) -> Gram:
     """`segments` are the edges of the runs of points, such as classes, that make up problems."""
-    if isinstance(points, VectorPoints) and points.formula == LINEAR:
+    if isinstance(points, VectorPoints) and points.formula is LINEAR:
         return FactoredGram(points, workers)
     if points.cost_ns < _WORTH_CACHING_NS:
         return Gram(points, workers)

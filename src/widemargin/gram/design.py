@@ -8,7 +8,7 @@ from scipy import sparse
 
 from widemargin.gram import products
 from widemargin.kernels.points import new_block
-from widemargin.runtime.arrays import Array, Data, Floats, Indices, read_only
+from widemargin.runtime.arrays import Array, Data, Floats, Indices, read_only, spaced
 from widemargin.runtime.lanes import aligned
 from widemargin.runtime.matrix import Matrix
 from widemargin.runtime.threads import Workers
@@ -82,6 +82,11 @@ class Design:
 
     def with_constant(self, constant: float) -> "Design":
         return replace(self, matrix=self.matrix._replace(constant=float(constant)))
+
+    def with_free_constant(self) -> "Design":
+        """Any constant gives a free intercept, but coordinate descent is fastest with this one."""
+        norms = self.subset(spaced(np.arange(self.n_rows), 64)).squared_norms
+        return self.with_constant(0.15 * np.sqrt(norms.mean()) or 1.0)
 
     def times(self, weights: Floats, scores: Floats | None = None) -> Floats:
         """X @ weights."""

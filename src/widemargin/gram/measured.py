@@ -53,16 +53,15 @@ class MeasuredGram(Gram):
         self._read = partial(profile_rows, points.formula, points.formula.gamma, table)
         self._tiles = Scratch()
 
-    def block(self, index: Indices, precision: Precision) -> Array:
+    def _fill(self, targets: Indices, sources: Indices, precision: Precision, block: Array) -> None:
         if precision is not np.float32:
-            return super().block(index, precision)
-        block = self._blocks.matrix(len(index), len(index), precision)
+            super()._fill(targets, sources, precision, block)
+            return
         self.workers.spread(
-            lambda tile: self._read(index[tile], index, block[tile]),
-            len(index),
-            2 * _VALUE_NS * len(index),
+            lambda tile: self._read(targets[tile], sources, block[tile]),
+            len(targets),
+            2 * _VALUE_NS * len(sources),
         )
-        return block
 
     def _add_columns(
         self,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from widemargin.kernels.points import Columns, Points, ns_per_value
+from widemargin.kernels.points import Columns, Points, new_block, ns_per_value
 from widemargin.runtime.arrays import Array, Floats, Indices, Precision, spans
 from widemargin.runtime.lanes import padded
 from widemargin.runtime.scratch import Scratch
@@ -16,9 +16,12 @@ _MOST_COLUMNS = 2048
 class Gram:
     """Points are addressed by their numbers."""
 
+    n_held = 0  # a block of so many points is at hand
+
     def __init__(self, points: Points, workers: Workers) -> None:
         self.points, self.workers = points, workers
         self.size, self.growth = points.rounding()
+        self.error_rate = self.size * self.growth
         self._blocks = Scratch()
         self._n_columns = min(_MOST_COLUMNS, padded(1 + _MOST_COLUMN_BYTES // points.point_bytes))
 
@@ -45,6 +48,12 @@ class Gram:
             strip = self._blocks.matrix(len(everyone), run.stop - run.start, matrix.dtype.type)
             self._fill(everyone, everyone[run], matrix.dtype.type, strip)
             matrix[:, run] = strip[:, : run.stop - run.start]
+
+    def own_block(self, index: Indices) -> Array:
+        """K(index, index) in float32, to keep."""
+        block = new_block(len(index), len(index), np.float32)
+        self._fill(index, index, np.float32, block)
+        return block
 
     def block(self, index: Indices, precision: Precision) -> Array:
         """K(index, index), with rows padded to whole lanes. A thread's next block overwrites it."""

@@ -1,37 +1,33 @@
 """Turning a guess at the coefficients into a feasible start."""
 
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
 from widemargin.problems.dual import DualProblem
-from widemargin.runtime.arrays import Floats
+from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.compiler import brief
 
 
-def _lower_sum(beta: Floats, lower: Floats, upper: Floats, excess: float) -> None:
-    """Take the excess from variables that are free anyway, or failing that, from any."""
-    is_free = (lower < beta) & (beta < upper)
-    for who in (np.flatnonzero(is_free), np.flatnonzero(beta > 0), np.flatnonzero(beta > lower)):
-        room = np.minimum(beta[who] - lower[who], excess)
-        cuts = np.clip(excess - (np.cumsum(room) - room), 0, room)
-        beta[who] = np.where(cuts >= beta[who] - lower[who], lower[who], beta[who] - cuts)
-        if room.sum() >= excess:
-            return
-        excess -= room.sum()
+@brief
+def _feasible(guess: Floats, start: Floats, lower: Floats, upper: Floats, edges: Indices) -> Floats:
+    """Each group's excess is taken from free variables, then from others in use, then from any."""
+    beta = np.empty(len(guess))
+    for group in range(len(edges) - 1):
+        excess = 0.0
+        for i in range(edges[group], edges[group + 1]):
+            beta[i] = min(max(guess[i], lower[i]), upper[i])
+            excess += beta[i] - start[i]
+        for need in range(3):
+            for i in range(edges[group], edges[group + 1]):
+                if excess and (lower[i] < beta[i] < upper[i] or need + (beta[i] != 0) > 1):
+                    moved = min(max(beta[i] - excess, lower[i]), upper[i])
+                    excess = 0.0 if moved == beta[i] - excess else excess - (beta[i] - moved)
+                    beta[i] = moved
+    return beta
 
 
 def started_near(problem: DualProblem, guess: Floats) -> DualProblem:
     """The same problem with another start. Twins may both get their point's coefficient."""
-    lower, upper = problem.lower, problem.upper
-    beta = np.clip(guess, lower, upper)
-    for first, last in pairwise(problem.edges.tolist()):
-        group = slice(first, last)
-        excess = float(beta[group].sum() - problem.start[group].sum())
-        if excess > 0:
-            _lower_sum(beta[group], lower[group], upper[group], excess)
-        elif excess < 0:
-            beta[group] *= -1
-            _lower_sum(beta[group], -upper[group], -lower[group], -excess)
-            beta[group] *= -1
-    return replace(problem, start=beta)
+    start = _feasible(guess, problem.start, problem.lower, problem.upper, problem.edges)
+    return replace(problem, start=start)

@@ -4,6 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
@@ -35,6 +36,10 @@ def ends(tile: slice) -> Span:
 def spaced(rows: Indices, most: int) -> Indices:
     """At most `most` of the rows, evenly spaced."""
     return rows[:: -(-len(rows) // most)]
+
+
+def dense(matrix: Data) -> Array:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 def count_rows(data: Data) -> int:

@@ -20,7 +20,8 @@ _STAMP = f"{zlib.crc32(_SHARED_CODE):x}_{lanes.LANE_BYTES}"
 
 def _compile(function: Function, **options: Any) -> Function:
     function.__qualname__ += f"_{_STAMP}"
-    options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    options.setdefault("nogil", True)
+    options.update(error_model="numpy", no_cfunc_wrapper=True)
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no folder is writable
@@ -30,6 +31,11 @@ def _compile(function: Function, **options: Any) -> Function:
 def compiled(function: Function) -> Function:
     """Compile on first use, release the GIL while running, and cache on disk where possible."""
     return _compile(function)
+
+
+def brief(function: Function) -> Function:
+    """As `compiled`, but it keeps the GIL: handing that over would take longer than the call."""
+    return _compile(function, nogil=False)
 
 
 def compiled_sum(function: Function) -> Function:

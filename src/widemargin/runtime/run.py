@@ -59,10 +59,10 @@ class Run(Workers):
 
 
 class Gauge:
-    """One problem's share of the progress bar. Without a run, it shows nothing."""
+    """One problem's share of the progress bar."""
 
-    def __init__(self, run: Run | None) -> None:
-        self._run, self._first_violation, self._done = run, 0.0, 0.0
+    def __init__(self, run: Run) -> None:
+        self.run, self._first_violation, self._done = run, 0.0, 0.0
 
     def show(self, violation: float, goal: float) -> None:
         """The violation falls about geometrically, so progress is measured on its logarithm."""
@@ -74,6 +74,6 @@ class Gauge:
         self._reach(1.0, violation)
 
     def _reach(self, done: float, violation: float) -> None:
-        if self._run is not None and done > self._done:
-            self._run.advance(done - self._done, f"violation {violation:.1e}")
+        if done > self._done:
+            self.run.advance(done - self._done, f"violation {violation:.1e}")
             self._done = done

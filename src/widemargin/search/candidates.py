@@ -65,7 +65,6 @@ class Candidate:
 
     @property
     def place_on_path(self) -> tuple[float, ...]:
-        """Easy problems come first: a wide tube, a low C, a high nu. Bad values fail later."""
-        values = (getattr(self.svm, name, 0) for name in PATH_PARAMETERS)
-        pairs = zip((-1, 1, -1), values, strict=True)
-        return tuple(sign * value if isinstance(value, int | float) else 0 for sign, value in pairs)
+        """Easy problems come first: a wide tube, a low C, a high nu."""
+        pairs = zip((-1, 1, -1), PATH_PARAMETERS, strict=True)
+        return tuple(sign * getattr(self.svm, name, 0) for sign, name in pairs)

@@ -19,6 +19,7 @@ from widemargin.estimators.parameters import (
     one_of,
     store_arguments,
 )
+from widemargin.estimators.weights import sample_weights
 from widemargin.runtime.arrays import Data, count_rows
 from widemargin.runtime.run import Run
 from widemargin.search.candidates import Candidate, configured, split
@@ -28,7 +29,7 @@ from widemargin.search.halving import halve
 from widemargin.search.ranges import automatic_grid
 from widemargin.search.results import metrics_of, report_trouble, tabulate
 from widemargin.search.scoring import SOLE, Scoring
-from widemargin.search.trials import Judge, Trial
+from widemargin.search.trials import ALL_ROWS, Judge, Trial
 
 _REFIT_SHARE = 0.25  # of `max_time`
 _LEFT_TO_OTHERS = Rule("", lambda _: True)
@@ -88,7 +89,7 @@ class SearchCV(GridSearchCV):
         sample_weight: Any = None,
         **parameters: Any,
     ) -> Self:
-        """`sample_weight` weighs the SVM's fits and their scores. `step__name` goes to that step."""
+        """`sample_weight` weighs the SVM's fits and scores. `step__name` goes to that step."""
         begun = time.monotonic()
         check_parameters(self, _RULES)
         prefix = split(self.estimator)[1]
@@ -96,8 +97,11 @@ class SearchCV(GridSearchCV):
         weights = parameters.pop(f"{prefix}sample_weight", sample_weight)
         if unknown := [name for name in parameters if name.startswith(prefix)]:
             raise TypeError(f"fit() got an unexpected keyword argument {unknown[0]!r}")
+        weights = None if weights is None else sample_weights(weights, count_rows(X))
         sample = Sample(X, y, weights, parameters)
-        scoring = Scoring(self.estimator, self.scoring, sample, sample_weight)
+        scoring = Scoring(
+            self.estimator, self.scoring, sample, None if sample_weight is None else weights
+        )
         if scoring.has_names:
             self._deciding_metric(list(scoring.scorers))
         trials = self._search(sample, scoring, groups)
@@ -108,6 +112,11 @@ class SearchCV(GridSearchCV):
         parts = ["test", "train"][: 1 + bool(self.return_train_score)]
         error_score = np.nan if self.error_score == "raise" else self.error_score
         self.cv_results_ = tabulate(trials, metrics, parts, error_score)
+        if any(trial.most_rows < ALL_ROWS for trial in trials):
+            n_rows = count_rows(X)
+            self.cv_results_["n_resources"] = np.minimum(
+                [trial.most_rows for trial in trials], n_rows
+            )
         if self.refit or not self.multimetric_:
             self._choose(self._deciding_metric(metrics))
         if self.refit:
@@ -132,6 +141,10 @@ class SearchCV(GridSearchCV):
         settings = [] if is_automatic else list(ParameterGrid(grids))
         candidates = [Candidate.of(self.estimator, each) for each in settings]
         splitter = check_cv(self.cv, sample.y, classifier=is_classifier(svm))
+        if is_automatic and (
+            self.cv is None or isinstance(self.cv, Integral)
+        ):  # files are often sorted
+            splitter = type(splitter)(splitter.n_splits, shuffle=True, random_state=0)
         rows = np.arange(count_rows(sample.X))
         splits = [
             (rows[train], rows[test]) for train, test in splitter.split(sample.X, sample.y, groups)

@@ -41,4 +41,6 @@ def families_of(estimator: Any, grid: Mapping[str, Any], folds: Folds) -> Iterat
         candidate = Candidate.of(estimator, fixed)
         readings = Readings(candidate.svm, folds(candidate)[0])
         ladders = {name: readings.ladder(name.removeprefix(prefix)) for name in names}
+        if f"{prefix}C" in names and (tol := readings.tolerance()):
+            fixed.setdefault(f"{prefix}tol", tol)
         yield Family(fixed, {name: ladder for name, ladder in ladders.items() if ladder})

@@ -40,14 +40,6 @@ class Family:
     def first_places(self) -> list[tuple[int, ...]]:
         return list(product(*(ladder.first_rungs for ladder in self.ladders.values())))
 
-    def neighbours(self, place: tuple[int, ...]) -> list[tuple[int, ...]]:
-        return [
-            (*place[:axis], rung, *place[axis + 1 :])
-            for axis, ladder in enumerate(self.ladders.values())
-            for rung in (place[axis] - 1, place[axis] + 1)
-            if ladder.lowest <= rung <= ladder.highest
-        ]
-
     def parameters(self, place: tuple[int, ...]) -> dict[str, Any]:
         rungs = zip(self.ladders.items(), place, strict=True)
         return {**self.fixed, **{name: ladder.value(rung) for (name, ladder), rung in rungs}}
@@ -89,6 +81,15 @@ class Readings:
         points, index = kernel.bind(Source(self._X, rows)), np.arange(len(rows))
         block = points.block(index, points.columns(index, np.float64))
         return abs(float(block.diagonal().mean() - block.mean())) or 1.0
+
+    def tolerance(self) -> float | None:
+        """A kernel regression's `tol` is in the target's units, so its default follows them."""
+        is_default = hasattr(self._svm, "kernel") and self._svm.tol == type(self._svm)().tol
+        return (
+            float(f"{self._svm.tol * self._target_scale:.1g}")
+            if is_default and is_regressor(self._svm)
+            else None
+        )
 
     def ladder(self, name: str) -> Ladder | None:
         """None if the parameter plays no part."""

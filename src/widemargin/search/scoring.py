@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
+import numpy as np
+from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.pipeline import Pipeline
 
@@ -30,8 +32,11 @@ class Scoring:
             for scorer in self.scorers.values()
         )
         self._unweighted: set[str] = set()
+        self._is_accuracy = scoring in (None, "accuracy") and is_classifier(estimator)
 
     def __call__(self, svm: Any, fold: Fold, rows: Indices, prepared_X: Data) -> dict[str, float]:
+        if self._is_accuracy:  # scikit-learn's checks would take longer than a small fit
+            return {SOLE: self._accuracy(svm, rows, prepared_X)}
         model, X = copy.copy(svm), prepared_X
         if self._wants_raw_input:
             vars(model).update(fold.inputs)
@@ -45,6 +50,10 @@ class Scoring:
         if not all(isinstance(score, Real) for score in scores.values()):
             raise TypeError(f"scoring must return a number, or a dict of numbers, not {scores!r}.")
         return scores
+
+    def _accuracy(self, svm: Any, rows: Indices, X: Data) -> float:
+        is_right = svm.predict(X) == np.asarray(self._sample.y).ravel()[rows]
+        return float(np.average(is_right, weights=self._sample.rows(self._weights, rows)))
 
     def _score(self, name: str, arguments: tuple[Any, Data, Any], weights: Any) -> Any:
         if weights is not None and name not in self._unweighted:

@@ -40,6 +40,10 @@ class Trial:
     most_rows: int
     cells: list[Cell]
 
+    def fail(self, failure: Exception) -> None:
+        for cell in self.cells:
+            cell.failure = failure
+
     def mean(self, metric: str) -> float:
         """-inf unless every fold has a certified fit with a score."""
         scores = [
@@ -60,8 +64,13 @@ class Judge:
         trials = [Trial(each, most_rows, [Cell() for _ in range(n_folds)]) for each in candidates]
         groups: dict[Hashable, dict[Hashable, list[Trial]]] = defaultdict(lambda: defaultdict(list))
         for trial in trials:
-            groups[trial.candidate.data_key][trial.candidate.path_key].append(trial)
-        self.run.expect(len(trials) * n_folds, "searching")
+            try:
+                check_parameters(trial.candidate.svm, trial.candidate.svm._rules)
+            except ValueError as failure:
+                trial.fail(failure)
+            else:
+                groups[trial.candidate.data_key][trial.candidate.path_key].append(trial)
+                self.run.expect(n_folds, "searching")
         for paths in groups.values():
             self._try_paths(
                 [
@@ -79,8 +88,8 @@ class Judge:
             self.folds.keep_only(trials[0].candidate)
             n_folds = len(self.folds(trials[0].candidate))
         except Exception as failure:
-            for cell in (cell for trial in trials for cell in trial.cells):
-                cell.failure = failure
+            for trial in trials:
+                trial.fail(failure)
             return
         jobs = [(path, number) for path in paths for number in range(n_folds)]
         self.run.map(lambda job: self._follow(*job), jobs)
@@ -103,7 +112,6 @@ class Judge:
         """Fill in a cell, and return what the next fit can start from."""
         cell, fold = trial.cells[number], self.folds(trial.candidate)[number]
         begun, svm = time.perf_counter(), copy.copy(trial.candidate.svm)
-        check_parameters(svm, svm._rules)
         svm.__dict__.update(fold.inputs, n_jobs=1)
         svm.__dict__.pop("feature_names_in_", None)  # the fold's arrays have no names
         limits = svm._limits()

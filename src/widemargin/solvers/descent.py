@@ -13,9 +13,10 @@ from widemargin.gram import TINY, Gram
 from widemargin.problems import DualProblem
 from widemargin.runtime.arrays import Array, Floats, Indices, Precision
 from widemargin.runtime.lanes import padded
-from widemargin.runtime.run import Gauge, Run
+from widemargin.runtime.run import Gauge
 from widemargin.solvers.certificate import Limits, Reason
 from widemargin.solvers.newton import newton_steps
+from widemargin.solvers.proof import extent
 from widemargin.solvers.smo import optimise_pairs
 from widemargin.solvers.variables import Moves, Variables, adopt, beyond, extremes, working_set
 
@@ -67,19 +68,21 @@ class Residuals:
 class Descent:
     """One problem's rounds, and the account of their steps and rounding."""
 
-    def __init__(self, problem: DualProblem, gram: Gram, limits: Limits, run: Run) -> None:
-        self.problem, self.gram, self.limits, self.run = problem, gram, limits, run
+    def __init__(self, problem: DualProblem, gram: Gram, limits: Limits, gauge: Gauge) -> None:
+        self.problem, self.gram, self.limits = problem, gram, limits
+        self.gauge, self.run = gauge, gauge.run
         self.iterations = 0
         self.interruption: Reason | None = None
         # Over all changes to beta, each times its point's size: the sum, and the sum of squares.
         self.travel = self._squared_travel = 0.0
-        size, growth = gram.size[problem.rows], gram.growth[problem.rows]
-        self._typical_error = float((size * growth).mean())
+        self.error_rate = gram.error_rate[problem.rows]
+        self._typical_error = float(self.error_rate.sum()) / len(problem.rows)
         self.least_margin = 0.0
         if problem.least_margin:
-            largest_sum = float(np.abs(problem.start).sum() * np.square(size).mean())
+            largest_sum = float(
+                np.abs(problem.start).sum() * np.square(gram.size[problem.rows]).mean()
+            )
             self.least_margin = problem.least_margin * largest_sum
-        self.gauge = Gauge(run)
         self._n_moved, self._is_stiff = 0, False
 
     def margin(self, ends: Floats) -> float:
@@ -103,10 +106,8 @@ class Descent:
 
     def count_start(self) -> None:
         """The starting residuals were rounded as if the coefficients had moved there from zero."""
-        distances = np.abs(self.problem.start) * self.gram.size[self.problem.rows]
-        self.travel, self._squared_travel = (
-            float(distances.sum()),
-            float(np.square(distances).sum()),
+        self.travel, self._squared_travel, _ = extent(
+            self.problem.rows, self.problem.start, self.gram.size
         )
 
     def noise(self, precision: Precision) -> float:
@@ -166,7 +167,10 @@ class Descent:
     def _members(self, variables: Variables, ends: Floats, moved: Indices) -> Indices:
         """The next working set. Its block should cost less than the update that follows it."""
         n_variables = len(variables.beta)
-        if n_variables <= (_MOST_SET if self.iterations else _LEAST_SET):
+        if (
+            n_variables <= (_MOST_SET if self.iterations else _LEAST_SET)
+            or n_variables == self.gram.n_held
+        ):
             return np.arange(n_variables)
         size = max(_LEAST_SET, padded(min(_MOST_SET, n_variables // 4, 5 * self._n_moved // 2)))
         if self._is_stiff:
@@ -199,6 +203,8 @@ class Descent:
         """SMO and, whenever it has spent as long as one would take, a Newton step."""
         size = len(chosen.beta)
         patience = most_steps = size * max(10, size // 16)
+        if size > _MOST_SET:  # by then, shrinking pays
+            most_steps = 4 * size
         if self.limits.max_iter >= 0:
             most_steps = min(most_steps, self.limits.max_iter - self.iterations)
         n_steps = optimise_pairs(chosen, block, goal, share, most_steps)

@@ -10,17 +10,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from widemargin.gram import Gram
+from widemargin.gram.factored import FactoredGram
 from widemargin.problems import DualProblem
 from widemargin.runtime.arrays import Floats, Indices, Precision
-from widemargin.runtime.run import Run
+from widemargin.runtime.run import Gauge
 from widemargin.solvers.certificate import Certificate, Limits, Reason
 from widemargin.solvers.descent import Descent, Residuals, levels_of, violation_of
-from widemargin.solvers.head_start import head_started, primal_form
-from widemargin.solvers.variables import Variables, beyond, extremes
+from widemargin.solvers.proof import extent, sums, support, suspects
+from widemargin.solvers.variables import Variables, extremes
 
 _MOST_FUTILE_PASSES = 3
 _SWEEP_NS = 1e8
-_TRIAL_STEPS = 1500  # a problem that needs fewer is not worth a head start
 
 
 @dataclass(frozen=True)
@@ -32,31 +32,18 @@ class Solution:
     margin: float
     intercept: float
     certificate: Certificate
+    weights: Floats | None = None  # of the stored features, if the coefficients cannot give them
 
 
-def solve(problem: DualProblem, gram: Gram, limits: Limits, run: Run) -> Solution:
-    primal = None if 0 <= limits.max_iter <= _TRIAL_STEPS else primal_form(problem, gram)
-    first_limits = limits if primal is None else Limits(limits.tol, _TRIAL_STEPS)
-    solver = _Solver(problem, gram, first_limits, run)
-    solution, gauge = solver.solve(), solver.descent.gauge
-    if primal is not None and solution.certificate.reason == "max_iter":
-        solver = _Solver(head_started(problem, primal, run), gram, limits, run)
-        solver.descent.gauge, solver.descent.iterations = gauge, _TRIAL_STEPS
-        solution = solver.solve()
-    gauge.finish(solution.certificate.violation)
-    return solution
-
-
-class _Solver:
-    def __init__(self, problem: DualProblem, gram: Gram, limits: Limits, run: Run) -> None:
-        self.problem, self.gram, self.run = problem, gram, run
-        self.descent = Descent(problem, gram, limits, run)
+class KernelSolver:
+    def __init__(self, problem: DualProblem, gram: Gram, limits: Limits, gauge: Gauge) -> None:
+        self.problem, self.gram, self.run = problem, gram, gauge.run
+        self.descent = Descent(problem, gram, limits, gauge)
         self.precision = gram.precision_for(len(problem.rows))
         beta, residual = problem.start.copy(), problem.targets.copy()
         self.variables = Variables(
             problem.rows, beta, residual, problem.lower, problem.upper, problem.edges
         )
-        self.error_rate = gram.size[problem.rows] * gram.growth[problem.rows]
         self.error = np.zeros(len(beta))
 
     def solve(self) -> Solution:
@@ -64,15 +51,17 @@ class _Solver:
         if not self._sweep_start():
             return self._solution(None, "max_time")
         descent.descend(variables, self.precision)
-        self.error += np.finfo(self.precision).eps * descent.travel * self.error_rate
+        self.error += np.finfo(self.precision).eps * descent.travel * descent.error_rate
         least_violation, n_futile = math.inf, 0
         while True:
-            self._refresh(self._suspects(of_violating=False))
+            self._refresh(suspects(variables, self.error, False))
             ends = extremes(variables)
             violation = violation_of(ends)
             if descent.has_no_margin(ends):
                 return self._solution(ends, "no margin")
             if violation <= descent.tolerance(ends):
+                if self._float64_error() > descent.tolerance(ends):
+                    return self._solution(ends, "precision")
                 has_margin = descent.margin(ends) > descent.least_margin
                 return self._solution(ends, "converged" if has_margin else "no margin")
             # Near the noise of float64, a pass that gains little is a sign that none will.
@@ -82,13 +71,17 @@ class _Solver:
                 return self._solution(ends, descent.interruption or "precision")
             n_futile += not self._descend_exactly()
 
+    def _float64_error(self) -> float:
+        """About how far decision values move when the same sums are taken in another order."""
+        beta = self.variables.beta
+        _, squares, size = extent(self.problem.rows, beta, self.gram.size)
+        error = 2.0**-54 * math.sqrt(squares)
+        if isinstance(self.gram, FactoredGram):  # its origin is free only while the sum is kept
+            error += abs(beta.sum() - self.problem.start.sum()) * size
+        return float(error * size)
+
     def _support(self) -> tuple[Indices, Floats]:
-        """The points whose coefficients are not zero, and those coefficients."""
-        rows, beta = self.variables.rows, self.variables.beta
-        if self.problem.has_twins:
-            beta = beta.reshape(2, -1).sum(axis=0)
-        support = np.flatnonzero(beta)
-        return rows[support], beta[support]
+        return support(self.variables, self.problem.has_twins)
 
     def _recompute(self, index: Indices, precision: Precision) -> None:
         residuals = Residuals(self.gram, self.problem.rows[index], self.problem.targets[index])
@@ -110,22 +103,6 @@ class _Solver:
         self.descent.count_start()
         return True
 
-    def _suspects(self, of_violating: bool) -> Indices:
-        """Who could, within its error, be a group's extreme, or be part of any violating pair."""
-        low = self.variables._replace(residual=self.variables.residual - self.error)
-        high = self.variables._replace(residual=self.variables.residual + self.error)
-        (least_top, least_bottom), (most_top, most_bottom) = extremes(low).T, extremes(high).T
-        if of_violating:
-            least_top, most_bottom = (
-                np.minimum(least_top, least_bottom),
-                np.maximum(most_top, most_bottom),
-            )
-        never = np.full(len(least_top), np.inf)
-        is_suspect = np.zeros(len(self.error), bool)
-        is_suspect[beyond(high, np.column_stack([least_top, -never]))] = True
-        is_suspect[beyond(low, np.column_stack([never, most_bottom]))] = True
-        return np.flatnonzero(is_suspect)
-
     def _refresh(self, index: Indices) -> None:
         """Make the residuals true in float64."""
         stale = index[self.error[index] > 1e-6 * self.descent.tolerance(extremes(self.variables))]
@@ -135,39 +112,36 @@ class _Solver:
 
     def _descend_exactly(self) -> bool:
         """Descend in float64 on whoever could violate. Returns whether a step was taken."""
-        descent, suspects = self.descent, self._suspects(of_violating=True)
-        self._refresh(suspects)
+        descent, chosen = self.descent, suspects(self.variables, self.error, True)
+        self._refresh(chosen)
         travel, iterations = descent.travel, descent.iterations
-        rest_precision = self.precision if 2 * len(suspects) < len(self.error) else np.float64
-        descent.descend_part(self.variables, suspects, np.float64, rest_precision)
+        rest_precision = self.precision if 2 * len(chosen) < len(self.error) else np.float64
+        descent.descend_part(self.variables, chosen, np.float64, rest_precision)
         eps = np.full(len(self.error), np.finfo(rest_precision).eps, float)
-        eps[suspects] = np.finfo(np.float64).eps
-        self.error += eps * (descent.travel - travel) * self.error_rate
+        eps[chosen] = np.finfo(np.float64).eps
+        self.error += eps * (descent.travel - travel) * descent.error_rate
         return descent.iterations > iterations
 
     def _solution(self, ends: Floats | None, reason: Reason) -> Solution:
         problem, descent = self.problem, self.descent
-        _, beta, residual, lower, upper, edges = self.variables
         violation = math.inf if ends is None else violation_of(ends)
+        violation = max(violation, self._float64_error()) if reason == "precision" else violation
         ends = extremes(self.variables) if ends is None else ends
         levels = levels_of(ends)
         margin = descent.margin(ends)
         has_margin = margin > descent.least_margin
         if not has_margin:  # any scale will do, as long as it is finite
             margin = max(descent.least_margin, violation_of(ends)) or 1.0
-        excess = (residual - np.repeat(levels, np.diff(edges))) / margin
-        scaled = beta / margin
-        squared_norm = float((scaled * (problem.targets - residual)).sum()) / margin
-        pull = np.abs(scaled) if problem.least_margin else scaled * problem.targets
-        objective = squared_norm / 2 - float(pull.sum())
-        if not has_margin:
-            gap = math.inf
-        elif np.isinf(upper).any():
+        total = sums(self.variables, problem.targets, np.array(levels))
+        squared_norm = total.squared_norm / margin / margin
+        objective = (
+            squared_norm / 2 - (total.length if problem.least_margin else total.pull) / margin
+        )
+        gap = total.gap / margin / margin if has_margin else math.inf
+        if has_margin and total.worst_excess > -math.inf:
             # No slack is allowed, so the primal solution is w, stretched until no point needs any.
-            least = 1 - float((excess * np.where(upper > 0, 1, -1)).max())
+            least = 1 - total.worst_excess / margin
             gap = squared_norm / 2 / least**2 + objective if least > 0 else math.inf
-        else:
-            gap = float((excess * (np.where(excess > 0, upper, lower) - beta)).sum()) / margin
         violation /= margin * problem.unit
         certificate = Certificate(violation, objective, max(gap, 0.0), descent.iterations, reason)
         intercept = sum(levels) / len(levels) / margin

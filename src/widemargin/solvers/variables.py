@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import compiled, inlined
+from widemargin.runtime.compiler import brief, inlined
 
 
 class Variables(NamedTuple):
@@ -21,7 +21,7 @@ class Variables(NamedTuple):
         return _take(self, index)
 
 
-@compiled
+@brief
 def _take(variables: Variables, index: Indices) -> Variables:
     rows, numbers = np.empty(len(index), np.intp), np.empty((4, len(index)))
     edges = np.zeros(len(variables.edges), np.intp)
@@ -44,7 +44,7 @@ class Moves(NamedTuple):
     squared_travel: float
 
 
-@compiled
+@brief
 def adopt(variables: Variables, index: Indices, beta: Floats, size: Floats) -> Moves:
     """Give the variables at `index` new coefficients."""
     places, change = np.empty((2, len(index)), np.intp), np.empty(len(index))
@@ -59,7 +59,7 @@ def adopt(variables: Variables, index: Indices, beta: Floats, size: Floats) -> M
     return Moves(places[0, :count], places[1, :count], change[:count], travel, squared_travel)
 
 
-@compiled
+@brief
 def extremes(variables: Variables) -> Floats:
     """For each group: the highest residual that can rise, and the lowest that can fall."""
     _, beta, residual, lower, upper, edges = variables
@@ -75,7 +75,7 @@ def extremes(variables: Variables) -> Floats:
     return result
 
 
-@compiled
+@brief
 def beyond(variables: Variables, thresholds: Floats) -> Indices:
     """Who can rise from its group's first threshold or above, or fall from its second or below."""
     _, beta, residual, lower, upper, edges = variables
@@ -106,7 +106,7 @@ def _replace_least(keys: Floats, items: Indices, key: float, item: int) -> None:
     keys[parent], items[parent] = key, item
 
 
-@compiled
+@brief
 def _mark_worst(
     variables: Variables, group: int, sign: float, bound: float, count: int, chosen: Array
 ) -> int:
@@ -127,7 +127,7 @@ def _mark_worst(
     return n_marked
 
 
-@compiled
+@brief
 def working_set(
     variables: Variables, ends: Floats, last_moved: Indices, size: int, most_kept: int
 ) -> Indices:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from widemargin.gram.held import HeldGram, is_worth_holding
 from widemargin.kernels import Kernel
 from widemargin.problems import DualProblem, classification, hard_margin, nu_classification
 from widemargin.runtime.arrays import Array, Floats, Indices
@@ -119,9 +120,23 @@ class _Tournament:
         self.trainer = trainer = Trainer(
             replace(task, weights=examples.weights), kernel, use, costs
         )
-        self._members = np.split(
-            trainer.live, np.searchsorted(trainer.live, trainer.distinct.edges[1:-1])
+        self._sizes = np.diff(trainer.distinct.edges)
+        self._holds_blocks = (
+            task.data.is_searched and self._can_hold and self._block_bytes() <= trainer.grams.room
         )
+
+    @cached_property
+    def _can_hold(self) -> bool:
+        """Whether problems should take in the points of weight 0, so as to share their blocks."""
+        trainer, is_plain = self.trainer, self._rule.nu is None and math.inf > self._rule.C
+        largest = self._sizes.sum() if self._rule.one_vs_rest else np.sort(self._sizes)[-2:].sum()
+        is_mostly_live = 2 * len(trainer.live) > len(trainer.bounds)
+        return is_plain and is_mostly_live and is_worth_holding(trainer.grams.whole, int(largest))
+
+    def _block_bytes(self) -> int:
+        """Each class is in a block with every other."""
+        n_repeats = 0 if self._rule.one_vs_rest else len(self._sizes) - 2
+        return 4 * int(self._sizes.sum() ** 2 + n_repeats * np.square(self._sizes).sum())
 
     @cached_property
     def _folds(self) -> Indices:
@@ -129,11 +144,14 @@ class _Tournament:
 
     def _fighters(self, duel: Duel) -> tuple[Indices, Floats]:
         """A duel's points, and their signs."""
-        points = self.trainer.live
-        if duel.negative is not None:
-            points = np.concatenate(
-                [self._members[side] for side in sorted((duel.positive, duel.negative))]
-            )
+        edges = self.trainer.distinct.edges
+        if duel.negative is None:
+            points = np.arange(edges[-1])
+        else:
+            sides = sorted((duel.positive, duel.negative))
+            points = np.concatenate([np.arange(edges[side], edges[side + 1]) for side in sides])
+        if not self._holds_blocks:
+            points = points[self.trainer.bounds[points] > 0]
         return points, np.where(self.trainer.distinct.y[points] == duel.positive, 1.0, -1.0)
 
     def fight(self, number: int) -> Solution:
@@ -143,7 +161,12 @@ class _Tournament:
             return _walkover(*sides)
         points, signs = self._fighters(duel)
         problem = rule.problem(points, signs, trainer.bounds[points])
-        solution = trainer.solve(problem, number, len(self.duels))
+        gram = (
+            trainer.grams.held(duel if duel.negative is not None else None, points)
+            if self._holds_blocks
+            else None
+        )
+        solution = trainer.solve(problem, number, len(self.duels), gram)
         if math.inf == rule.C and solution.certificate.reason == "no margin":
             raise ValueError(
                 f"With this kernel, {rule.describe(duel)} are not separable, so there is no "
@@ -152,27 +175,35 @@ class _Tournament:
         return solution
 
     def calibrate(self, duel: Duel, whole: Solution) -> tuple[Solution, Sigmoid]:
+        if not len(whole.rows):
+            self._run.advance(N_FOLDS, "")
+            return whole, Sigmoid()
         trainer, (points, signs) = self.trainer, self._fighters(duel)
+        is_live, gram = trainer.bounds[points] > 0, None
+        points, signs = points[is_live], signs[is_live]
+        if self._can_hold:
+            gram = HeldGram(trainer.grams.whole, points, trainer.grams.whole.own_block(points))
         values, certificates = np.full(len(points), np.nan), []
 
         def hold_out(fold: int) -> None:
-            is_kept = self._folds[points] != fold
-            kept, rule = points[is_kept], self._rule
-            sides = np.bincount(signs[is_kept] > 0, trainer.distinct.weights[kept], 2)
+            is_kept, rule = self._folds[points] != fold, self._rule
+            sides = np.bincount(signs > 0, trainer.distinct.weights[points] * is_kept, 2)
             if is_kept.all() or not sides.all():
                 self._run.advance(1, "")
                 return
             if rule.nu is not None:
                 rule = replace(rule, nu=min(rule.nu, _largest_nu(*sides)))
-            part = trainer.solve_part(
-                rule.problem(kept, signs[is_kept], trainer.bounds[kept]), whole
-            )
+            if gram is None:
+                problem = rule.problem(
+                    points[is_kept], signs[is_kept], trainer.bounds[points[is_kept]]
+                )
+            else:
+                problem = rule.problem(points, signs, trainer.bounds[points] * is_kept)
+            part = trainer.solve_part(problem, whole, gram)
             certificates.append(part.certificate)
             values[~is_kept] = trainer.values(part, points[~is_kept])
 
         self._run.map(hold_out, range(N_FOLDS))
-        if not len(whole.rows):
-            return whole, Sigmoid()
         weights = trainer.distinct.weights[points] * self._leftovers[trainer.distinct.y[points]]
         whole = replace(whole, certificate=with_folds(whole.certificate, certificates))
         return whole, fit_sigmoid(values, signs > 0, weights)

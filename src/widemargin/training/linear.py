@@ -17,7 +17,7 @@ from widemargin.kernels.storage import (
     sample_centre,
     used_features,
 )
-from widemargin.runtime.arrays import Array, Data, Floats, Indices, spaced
+from widemargin.runtime.arrays import Array, Data, Floats, Indices, dense, spaced
 from widemargin.runtime.memory import available_bytes
 from widemargin.runtime.run import Run
 from widemargin.solvers import Certificate
@@ -31,6 +31,7 @@ from widemargin.training.task import Task
 
 _SAMPLE_ROWS = 64
 _SPARSE_BELOW = 0.2
+_WIDE_BELOW = 10  # rows for each feature
 _FAR_OFF = 1e3  # times a column's spread: an offset beyond this costs digits
 
 
@@ -51,13 +52,17 @@ class LinearFit:
     sigmoids: list[Sigmoid] = field(default_factory=list)
 
 
-def _far_offsets(sample: Data) -> Floats:
-    """The centre of each column that lies far from zero, as a time stamp does, and else 0."""
+def _far_offsets(sample: Data, n_rows: int) -> Floats:
+    """The centre of each column that lies far from zero, as a time stamp does, and else 0.
+
+    The solvers of wide data are slowed by far smaller offsets.
+    """
     centre = sample_centre(sample)
     moved = np.flatnonzero(centre)
-    values = sample[:, moved].toarray() if sparse.issparse(sample) else sample[:, moved]
-    spreads = np.abs(values - centre[moved]).max(axis=0)
-    centre[moved] *= np.abs(centre[moved]) > _FAR_OFF * np.maximum(spreads, 1.0)
+    offsets = dense(sample[:, moved]) - centre[moved]
+    is_wide = not sparse.issparse(sample) and n_rows < _WIDE_BELOW * len(centre)
+    if not (is_wide and np.square(centre).sum() > np.square(offsets).sum() / len(offsets) / 10):
+        centre[moved] *= np.abs(centre[moved]) > _FAR_OFF * np.abs(offsets).max(axis=0, initial=1.0)
     return centre
 
 
@@ -69,16 +74,15 @@ class _Layout:
         X = narrowed(X, self._features)
         sample = X[spaced(rows, _SAMPLE_ROWS)]
         is_free = rule.intercept_scaling is None
-        self._centre = centre = _far_offsets(sample) if is_free else np.zeros(X.shape[1])
+        self._centre = centre = _far_offsets(sample, len(rows)) if is_free else np.zeros(X.shape[1])
         if not sparse.issparse(X) and np.mean(sample != centre) < _SPARSE_BELOW:
             X, rows = compressed(X, rows, centre, run, X.dtype), np.arange(len(rows))
         elif centre.any():
             X = less_centre(X, centre) if sparse.issparse(X) else X - centre.astype(X.dtype)
         design, constant = Design.of(X, rows, run), rule.intercept_scaling
-        if constant is None:  # any will do, but coordinate descent is fastest with about this one
-            norms = design.subset(spaced(np.arange(len(rows)), _SAMPLE_ROWS)).squared_norms
-            constant = 0.15 * np.sqrt(norms.mean()) or 1.0
-        self.design = design.with_constant(constant)
+        self.design = (
+            design.with_free_constant() if constant is None else design.with_constant(constant)
+        )
 
     def starts(self, start: Any, n_functions: int) -> Floats | None:
         """An earlier fit in the solvers' coordinates, if it has the same shape."""
@@ -144,12 +148,17 @@ def _weighted(examples: Examples, C: float) -> tuple[Indices, Array, Floats]:
 
 def train_linear_regressor(task: Task, epsilon: float, rule: LinearRule) -> LinearFit:
     rows, y, costs = _weighted(task.examples, rule.C)
-    terms = Terms(np.array(y), costs, False, rule.is_squared, epsilon)
-    return _train(task, rows, [partial(MarginLoss, terms)], rule)
+    # A free intercept takes up the targets' offset, which would cost the residuals their digits.
+    offset = float(np.median(y[:: 1 + len(y) // 64])) * (rule.intercept_scaling is None)
+    terms = Terms(y - offset, costs, False, rule.is_squared, epsilon)
+    if isinstance(task.start, LinearFit):
+        task = replace(task, start=replace(task.start, intercepts=task.start.intercepts - offset))
+    fit = _train(task, rows, [partial(MarginLoss, terms)], rule)
+    return replace(fit, intercepts=fit.intercepts + offset)
 
 
 def _spread_over(fit: LinearFit, was_seen: Array) -> LinearFit:
-    """A class without weight gets a decision function that is always -1."""
+    """A class without weight gets the weights 0 and the intercept -1."""
     if was_seen.all():
         return fit
     weights = np.zeros((len(was_seen), fit.weights.shape[1]), order="F")

@@ -12,15 +12,18 @@ from typing import Any
 import numpy as np
 
 from widemargin.gram import Gram, Sharing, gram_for
+from widemargin.gram.held import HeldGram
 from widemargin.kernels import Kernel
 from widemargin.kernels.external import ExternalKernel
 from widemargin.kernels.points import Source
-from widemargin.runtime.arrays import Array, Floats
+from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.runtime.memory import cache_bytes
 from widemargin.runtime.run import Run
 from widemargin.solvers import Limits
 from widemargin.training.examples import DistinctRows, Examples
 from widemargin.training.fingerprints import fingerprints
+
+_MOST_HELD_BYTES = 2**28
 
 
 @dataclass(frozen=True)
@@ -30,13 +33,28 @@ class GramUse:
     balanced: bool = True  # whether the coefficients will sum to zero
 
 
+class Grams:
+    """One kernel's Gram matrix, and the blocks that it holds for problems that come back."""
+
+    def __init__(self, whole: Gram, room: int) -> None:
+        self.whole, self.room = whole, room
+        self._held: dict[Hashable, HeldGram] = {}
+        self._lock = threading.Lock()
+
+    def held(self, key: Hashable, members: Indices) -> HeldGram:
+        with self._lock:
+            if key not in self._held:
+                self._held[key] = HeldGram(self.whole, members, self.whole.own_block(members))
+            return self._held[key]
+
+
 class TrainingSet:
     def __init__(self, examples: Examples, classes: Array | None = None) -> None:
         self.examples, self.classes = examples, classes
         self.is_searched = False  # whether it will meet many kernels
         self._lock = threading.RLock()
         self._distinct: dict[bool, DistinctRows] = {}
-        self._grams: dict[Hashable, Gram] = {}
+        self._grams: dict[Hashable, Grams] = {}
         self._memo: dict[Hashable, Any] = {}
 
     def distinct(self, kernel: Kernel | None, run: Run) -> DistinctRows:
@@ -50,7 +68,7 @@ class TrainingSet:
                 self._distinct[is_external] = DistinctRows.of(self.examples, hashes, n_classes)
             return self._distinct[is_external]
 
-    def gram(self, kernel: Kernel, use: GramUse, run: Run) -> Gram:
+    def grams(self, kernel: Kernel, use: GramUse, run: Run) -> Grams:
         """For a resolved kernel. A search keeps about one for each thread, within one budget."""
         key = (kernel.identity(), use)
         with self._lock:
@@ -62,7 +80,8 @@ class TrainingSet:
                 source = Source(self.examples.X, distinct.rows, run, True, use.balanced, self._memo)
                 segments = distinct.edges if use.in_pairs else distinct.edges[[0, -1]]
                 search = Sharing(self._memo, n_kept) if self.is_searched else None
-                self._grams[key] = gram_for(kernel.bind(source), run, segments, room, search)
+                gram = gram_for(kernel.bind(source), run, segments, room, search)
+                self._grams[key] = Grams(gram, min(room // (2 * n_kept), _MOST_HELD_BYTES))
             return self._grams[key]
 
 

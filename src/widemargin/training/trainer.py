@@ -1,5 +1,6 @@
 """Solve a task's problems on one Gram matrix, and gather their solutions into a model."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -7,12 +8,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from widemargin.gram import Gram
+from widemargin.gram.factored import FactoredGram
 from widemargin.kernels import Kernel, Linear
 from widemargin.kernels.gamma import Spread
-from widemargin.kernels.vectors import VectorPoints
 from widemargin.models.decisions import linear_weights
 from widemargin.problems import DualProblem, started_near
-from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.arrays import Floats, Indices, dense
+from widemargin.runtime.compiler import brief
 from widemargin.solvers import Certificate, Solution, solve
 from widemargin.training.calibration import Sigmoid
 from widemargin.training.task import GramUse, Task
@@ -35,7 +38,22 @@ class Fit:
     intercepts: Floats
     certificates: list[Certificate]
     warm: Warm
+    weights: Floats | None  # of a linear kernel, if the coefficients cannot give them
     sigmoids: list[Sigmoid] = field(default_factory=list)
+
+
+@brief
+def _carried_over(rows: Indices, beta: Floats, old_bounds: Floats, bounds: Floats) -> Floats:
+    guess = np.zeros(len(bounds))
+    for place, row in enumerate(rows):
+        was_bounded = abs(beta[place]) >= old_bounds[row] and bounds[row] < np.inf
+        guess[row] = math.copysign(bounds[row], beta[place]) if was_bounded else beta[place]
+    return guess
+
+
+def _guess(solution: Solution, its_bounds: Floats, bounds: Floats) -> Floats:
+    """A coefficient for each point. One that was at its bound goes to the new one."""
+    return _carried_over(solution.rows, solution.coefficients, its_bounds, bounds)
 
 
 class Trainer:
@@ -47,42 +65,44 @@ class Trainer:
         rows, weights = distinct.rows[self.live], distinct.weights[self.live]
         self.kernel = kernel.resolved(Spread(task.data.examples.X, rows, weights))
         use = replace(use, balanced=use.balanced and isinstance(self.kernel, Linear))
-        self._gram = task.data.gram(self.kernel, use, task.run)
+        self.grams = task.data.grams(self.kernel, use, task.run)
+        self._gram = self.grams.whole
         self._costs = class_costs[distinct.y if self._by_class else np.zeros(len(distinct.y), int)]
         self.bounds = np.where(distinct.weights, self._costs, 0) * distinct.weights
 
-    def _guess(self, solution: Solution, its_bounds: Floats) -> Floats:
-        """A coefficient for each point. One that was at its bound goes to the new one."""
-        rows, beta, guess = solution.rows, solution.coefficients, np.zeros(len(self.bounds))
-        was_bounded = np.abs(beta) >= its_bounds[rows]
-        guess[rows] = np.where(
-            was_bounded, np.copysign(np.minimum(self.bounds[rows], 1e300), beta), beta
-        )
-        return guess
-
-    def solve(self, problem: DualProblem, number: int, n_problems: int) -> Solution:
+    def solve(
+        self, problem: DualProblem, number: int, n_problems: int, gram: Gram | None = None
+    ) -> Solution:
         """From the task's start, if it has one that fits."""
         start, guess = self._task.start, None
-        is_alike = isinstance(start, Warm) and start.digest == self.distinct.digest
+        is_alike = (
+            isinstance(start, Warm)
+            and start.digest == self.distinct.digest
+            and len(start.bounds) == len(self.bounds)
+        )
         if is_alike and len(start.solutions) == n_problems:
-            guess = self._guess(start.solutions[number], start.bounds)
-        return self._solve(problem, guess)
+            guess = _guess(start.solutions[number], start.bounds, self.bounds)
+        return self._solve(problem, guess, gram)
 
-    def solve_part(self, problem: DualProblem, whole: Solution) -> Solution:
+    def solve_part(self, problem: DualProblem, whole: Solution, gram: Gram | None) -> Solution:
         """A problem on fewer points. The start saw the rest, so it must leave no trace."""
         task = self._task
         is_safe = task.limits.max_iter < 0 and not task.run.has_deadline
-        return self._solve(problem, self._guess(whole, self.bounds) if is_safe else None)
+        return self._solve(
+            problem, _guess(whole, self.bounds, self.bounds) if is_safe else None, gram
+        )
 
-    def _solve(self, problem: DualProblem, guess: Floats | None) -> Solution:
+    def _solve(self, problem: DualProblem, guess: Floats | None, gram: Gram | None) -> Solution:
         if guess is not None and self.kernel.is_positive_definite:  # or it could pick the optimum
             problem = started_near(problem, guess[problem.rows])
-        return solve(problem, self._gram, self._task.limits, self._task.run)
+        return solve(problem, gram or self._gram, self._task.limits, self._task.run)
 
     def values(self, solution: Solution, points: Indices) -> Floats:
         """A solution's decision values at some points, which rise."""
         sums, order = np.zeros(len(points)), np.argsort(solution.rows)
-        if len(points):
+        if solution.weights is not None and isinstance(self._gram, FactoredGram):
+            sums = self._gram.design(points, np.float64).times(np.append(solution.weights, 0))
+        elif len(points):
             coefficients = solution.coefficients[order]
             self._gram.add_sums(points, solution.rows[order], coefficients, np.float64, sums)
         return sums / solution.margin + solution.intercept
@@ -105,22 +125,35 @@ class Trainer:
             (shares, (problems, column_of[rows])), shape=(len(solutions), len(support))
         )
         intercepts = np.array([solution.intercept for solution in solutions])
-        intercepts -= self._value_at_centre(support, matrix)
+        weights = self._move_origin(solutions, support, matrix, intercepts)
         certificates = [solution.certificate for solution in solutions]
         if not self.kernel.is_positive_definite:
             certificates = [replace(each, duality_gap=None) for each in certificates]
         warm = Warm(self.distinct.digest, solutions, self.bounds)
-        return Fit(self.kernel, support, matrix, intercepts, certificates, warm)
+        return Fit(self.kernel, support, matrix, intercepts, certificates, warm, weights)
 
-    def _value_at_centre(self, support: Indices, coefficients: Any) -> Floats | float:
-        """A linear kernel was fitted around the data's centre, which moved the intercepts."""
-        points = self._gram.points
-        if isinstance(self.kernel, Linear) and isinstance(points, VectorPoints):
-            centre = points.store.layout.centre
-            if centre.any():
-                weights = linear_weights(self._task.data.examples.X[support], coefficients)
-                return (weights * centre).sum(axis=1)
-        return 0.0
+    def _move_origin(
+        self, solutions: list[Solution], support: Indices, coefficients: Any, intercepts: Floats
+    ) -> Floats | None:
+        """A linear kernel was fitted around the data's centre, which moved the intercepts.
+
+        Returns the weights, if any solution brought its own.
+        """
+        if not isinstance(self._gram, FactoredGram):
+            return None
+        centre = self._gram.points.store.layout.centre
+        own = {
+            number: each.weights
+            for number, each in enumerate(solutions)
+            if each.weights is not None
+        }
+        if not (own or centre.any()):
+            return None
+        weights = dense(linear_weights(self._task.data.examples.X[support], coefficients))
+        for number, line in own.items():
+            weights[number] = line
+        intercepts -= (weights * centre).sum(axis=1)
+        return weights if own else None
 
 
 def train_one(

@@ -9,14 +9,20 @@ from widemargin.solvers.linear.hessian import suits_factoring
 from widemargin.solvers.linear.lasso import descend_lasso
 from widemargin.solvers.linear.primal import descend_primal
 
-__all__ = ["LinearProblem", "LinearSolution", "solve_linear"]
+__all__ = ["LinearProblem", "LinearSolution", "descend", "solve_linear"]
 
 
 def solve_linear(
     problem: LinearProblem, limits: Limits, run: Run, start: Floats | None = None
 ) -> LinearSolution:
-    """Coordinate descent on the dual has no use for weights to start from."""
     course = Course(problem, limits, run)
+    descend(course, start)
+    return course.finish()
+
+
+def descend(course: Course, start: Floats | None = None) -> None:
+    """Coordinate descent on the dual has no use for weights to start from."""
+    problem = course.problem
     if start is not None and (problem.l1 or suits_factoring(problem)):
         course.start_from(start)
     if problem.l1:
@@ -30,4 +36,3 @@ def solve_linear(
             if is_lost:
                 course.restart()
             descend_primal(course, is_fresh=is_lost)
-    return course.finish()

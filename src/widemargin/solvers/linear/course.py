@@ -63,7 +63,9 @@ class Standing(NamedTuple):
 
 
 class Course:
-    def __init__(self, problem: LinearProblem, limits: Limits, run: Run) -> None:
+    def __init__(
+        self, problem: LinearProblem, limits: Limits, run: Run, polishes: bool = True
+    ) -> None:
         self.problem, self.limits, self.run = problem, limits, run
         self.gauge = Gauge(run)
         design, loss = problem.design, problem.loss
@@ -74,7 +76,7 @@ class Course:
         self.iterations = 0
         self.solution: LinearSolution | None = None
         self.is_over = False
-        is_tiny = design.n_rows * design.row_width <= _POLISHED_VALUES
+        is_tiny = polishes and design.n_rows * design.row_width <= _POLISHED_VALUES
         self._polishing_left = _MOST_POLISHING if is_tiny else 0
         self.goal = min(limits.tol, _POLISHED_GAP) if is_tiny else limits.tol
         self._least_objective = self._least_gap = math.inf
@@ -90,6 +92,15 @@ class Course:
         self.state.weights[:] = weights
         self.problem.design.times(self.state.weights, self.state.scores)
 
+    def _rounding(self, beta: Floats) -> Floats:
+        """How far each item of X' beta moves if beta changes in digits far beyond `tol`.
+
+        For a feature as large as a time stamp in nanoseconds, no beta in float64 gets closer.
+        """
+        by_output = np.square(beta).reshape(-1, self.problem.loss.n_outputs).T
+        squares = [self.problem.design.column_squares(each.copy()) for each in by_output]
+        return min(1e-4 * self.limits.tol, 1e-10) * np.sqrt(np.concatenate(squares))
+
     def _standing(self, beta: Floats, combination: Floats) -> Standing:
         problem, (weights, scores, _) = self.problem, self.state
         weights, combination = problem.penalised(weights), problem.penalised(combination)
@@ -98,7 +109,9 @@ class Course:
             beta, penalty = beta / largest, float(np.abs(weights).sum())
             penalty_gap = penalty - dot(weights, combination) / largest
         else:
-            difference = weights - combination
+            difference = np.abs(weights - combination)
+            if self._n_futile > 2:
+                difference = np.maximum(difference - self._rounding(beta), 0)
             penalty, penalty_gap = dot(weights, weights) / 2, dot(difference, difference) / 2
         loss, loss_gap = problem.loss.measure(scores, beta, self.run).tolist()
         if not math.isfinite(penalty + loss + loss_gap + dot(combination, combination)):
@@ -106,7 +119,9 @@ class Course:
                 "The objective overflows on this data. Scale the features, for example with "
                 "StandardScaler, or lower C."
             )
-        return Standing(penalty + loss, max(penalty_gap + loss_gap, 0.0), loss_gap)
+        return Standing(
+            penalty + loss, min(max(penalty_gap + loss_gap, 0.0), penalty + loss), loss_gap
+        )
 
     def assess(self, combination: Floats) -> Standing:
         """Judge the state, given X' beta. Unless that ends the course, an iteration begins."""

@@ -13,7 +13,6 @@ import numpy as np
 from widemargin.gram.design import Design
 from widemargin.gram.products import dot, take_news
 from widemargin.runtime.arrays import Floats
-from widemargin.runtime.run import Gauge
 from widemargin.solvers.certificate import Limits
 from widemargin.solvers.linear.course import Course
 from widemargin.solvers.linear.hessian import Hessian
@@ -83,8 +82,7 @@ class _Newton:
         sample = replace(
             self.problem, design=design.subset(rows), loss=loss.subset(rows, _THINNING)
         )
-        pilot = _Newton(Course(sample, _PILOT_LIMITS, self.course.run))
-        pilot.course.gauge = Gauge(None)
+        pilot = _Newton(Course(sample, _PILOT_LIMITS, self.course.run.branch(), polishes=False))
         pilot.start()
         pilot.descend(_PILOT_GAIN)
         self.course.start_from(pilot.state.weights)
@@ -119,7 +117,7 @@ class _Newton:
     def _next_stage(self, combination: Floats) -> Floats:
         """Returns the step to the stage's optimum if the same rows stay curved, as most will."""
         loss, beta = self.loss, self.state.beta
-        width = max(_NARROWING * loss.width, 1e-8 * self.course.scale)
+        width = max(_NARROWING * loss.width, 1e-11 * self.course.scale)
         drift = (beta if self._anchor is None else beta - self._anchor) * (self._bends != 0)
         drift *= loss.width / (width + loss.own_width)
         self._anchor = beta.copy()
