@@ -54,11 +54,12 @@ def seconds(work: Callable[[], Any]) -> float:
     return time.perf_counter() - start
 
 
-def _median_seconds(work: Callable[[], Any], first_seconds: float, long_seconds: float) -> float:
-    """Of three runs, of which the first is done. A long run is not repeated."""
-    if first_seconds > long_seconds:
-        return first_seconds
-    return statistics.median([first_seconds, seconds(work), seconds(work)])
+def median_seconds(work: Callable[[], Any], first: float | None = None, long: float = 20) -> float:
+    """Of three runs, or up to nine short ones. A first run that is long is not repeated."""
+    times = [seconds(work) if first is None else first]
+    while times[0] < long and len(times) < 9 and (len(times) < 3 or sum(times) < 1):
+        times.append(seconds(work))
+    return statistics.median(times)
 
 
 def _peak_megabytes() -> float:
@@ -86,9 +87,9 @@ def measure(contender: Contender, workload: Workload) -> Measurement | None:
     some = slice(None, None, 1 + len(y) // 1000)
     model.fit(X[some], y[some]).predict(X[some])  # loads code, which is not what is measured
     first_seconds, peak = _seconds_and_peak(lambda: model.fit(X, y))
-    fit_seconds = _median_seconds(lambda: model.fit(X, y), first_seconds, 20)
+    fit_seconds = median_seconds(lambda: model.fit(X, y), first_seconds)
     start, predictions = time.perf_counter(), model.predict(X_test)
-    predict_seconds = _median_seconds(lambda: model.predict(X_test), time.perf_counter() - start, 2)
+    predict_seconds = median_seconds(lambda: model.predict(X_test), time.perf_counter() - start, 2)
     if is_regressor(model):
         score = r2_score(y_test, predictions)
     else:  # for outliers, the share of inliers

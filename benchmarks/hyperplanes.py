@@ -1,6 +1,5 @@
 """Linear estimators, timed to within 0.1% of the optimum. Peers get their loosest tolerance."""
 
-import statistics
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,7 +8,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-from contenders import seconds
+from contenders import median_seconds, seconds
 from scipy import sparse
 from sklearn import svm
 from workloads import Workload
@@ -64,14 +63,6 @@ class _Task:
         return self.objective(weights) <= (1 + _SLACK) * self.optimum
 
 
-def _median_seconds(fit: Callable[[], Any]) -> float:
-    """Of up to nine runs; of at least three, unless one takes over 20 s."""
-    times = [seconds(fit)]
-    while times[0] < 20 and len(times) < 9 and (len(times) < 3 or sum(times) < 1):
-        times.append(seconds(fit))
-    return statistics.median(times)
-
-
 def _best_seconds(task: _Task, solvers: list[Callable[[float], Any]], weights: Any) -> float:
     """The best of the solvers, each a function of the tolerance. Infinite if none gets there."""
     best = np.inf
@@ -82,7 +73,7 @@ def _best_seconds(task: _Task, solvers: list[Callable[[float], Any]], weights: A
             if taken > 2 * best:
                 break
             if task.is_close(weights(models[0])):
-                best = min(best, taken if taken > 20 else _median_seconds(partial(solver, tol)))
+                best = min(best, taken if taken > 20 else median_seconds(partial(solver, tol)))
                 break
     return best
 
@@ -125,6 +116,6 @@ def time_hyperplanes(workload: Workload, with_scikit_learn: bool) -> Timing | No
     return Timing(
         _liblinear_seconds(task),
         _best_seconds(task, solvers, task.weights),
-        _median_seconds(partial(task.model, widemargin)),
-        _median_seconds(partial(task.model, widemargin, intercept_scaling=None)),
+        median_seconds(partial(task.model, widemargin)),
+        median_seconds(partial(task.model, widemargin, intercept_scaling=None)),
     )

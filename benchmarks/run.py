@@ -11,9 +11,12 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import workloads
 from contenders import OURS, PEERS, REFERENCE, Contender, Measurement, measure
 from hyperplanes import time_hyperplanes
+from selection import time_automatic, time_grid, time_probabilities
+from tables import REFERENCES
 
 _SCORE_SLACK = 0.002
 
@@ -71,29 +74,62 @@ def _compare_linear(workload: workloads.Workload, peers: list[Contender]) -> flo
     return speed_up
 
 
+def _compare_many_fits(workload: workloads.Workload, peers: list[Contender]) -> float | None:
+    """A grid's scores are compared by their largest difference, and log losses are listed."""
+    work = time_grid if workload.group == "grid" else time_probabilities
+    *theirs, ours = outcomes = [_in_own_process(work, each, workload) for each in [*peers, OURS]]
+    fastest = min(theirs)
+    scores = " / ".join(f"{np.mean(each.scores):.4f}" for each in outcomes)
+    if workload.group == "grid":
+        scores = f"{np.abs(ours.scores - fastest.scores).max():.4f}"
+    speed_up = fastest.seconds / ours.seconds
+    _print_row(
+        workload.name, *(f"{each.seconds:.3g}" for each in outcomes), f"**{speed_up:.1f}x**", scores
+    )
+    return speed_up
+
+
+def _search_table(workload: workloads.Workload, _: list[Contender]) -> None:
+    seconds, score = _in_own_process(time_automatic, workload)
+    _print_row(
+        workload.name, f"{seconds:.3g}", f"{score:.3f}", f"{REFERENCES[workload.name][1]:.3f}"
+    )
+
+
+def _table_for(group: str, names: list[str]) -> tuple[Callable[..., float | None], list[str]]:
+    """What prints a group's rows, and their headings."""
+    if group.startswith("linear"):
+        return _compare_linear, ["LIBLINEAR", REFERENCE.name, OURS.name, "free intercept", "fit"]
+    return {
+        "grid": (_compare_many_fits, [*names, "search", "largest difference"]),
+        "probability": (_compare_many_fits, [*names, "fit", "log losses"]),
+        "automatic": (_search_table, ["seconds", "test score", "tuned SVM"]),
+    }.get(group, (_compare, [*names, "fit", "predict", "MB, ours / peer", "score"]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="data sets (default: generated data)")
-    parser.add_argument("--only", nargs="+", metavar="NAME", help="workloads, or groups of them")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="GROUP, NAME or GROUP/NAME")
     parser.add_argument("--peers", nargs="+", choices=[peer.name for peer in PEERS])
     arguments = parser.parse_args()
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # they would slow the peers down
         os.environ.pop(name, None)
     chosen = workloads.real(arguments.folder) if arguments.folder else workloads.generated()
     if arguments.only:
-        chosen = [each for each in chosen if {each.name, each.group} & set(arguments.only)]
+        chosen = [
+            each
+            for each in chosen
+            if {each.name, each.group, f"{each.group}/{each.name}"} & set(arguments.only)
+        ]
         if not chosen:
             parser.error(f"no workload is named {' or '.join(arguments.only)}")
     peers = [peer for peer in PEERS if peer.name in (arguments.peers or [peer.name])]
     peers = [peer for peer in peers if peer.is_installed]
     for group, members in groupby(chosen, lambda each: each.group):
-        names = [each.name for each in [*peers, OURS]]
-        compare, headings = _compare, [group, *names, "fit", "predict", "MB, ours / peer", "score"]
-        if group.startswith("linear"):
-            compare = _compare_linear
-            headings = [group, "LIBLINEAR", REFERENCE.name, OURS.name, "free intercept", "fit"]
-        _print_row(*headings)
-        _print_row(*["---"] * len(headings))
+        compare, headings = _table_for(group, [each.name for each in [*peers, OURS]])
+        _print_row(group, *headings)
+        _print_row(*["---"] * (1 + len(headings)))
         speed_ups = [compare(workload, peers) for workload in members]
         if all(speed_ups):
             mean, least = statistics.geometric_mean(speed_ups), min(speed_ups)

@@ -3,12 +3,13 @@
 import csv
 import gzip
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import tables
 from scipy import sparse
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -73,6 +74,15 @@ def _generated(make: Callable[..., Any], n_rows: int, **options: Any) -> Split:
     return Split(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:])
 
 
+def _first_rows(load: Callable[[], Split], n_rows: int | None) -> Split:
+    X, y, X_test, y_test = load()
+    return Split(X[:n_rows], y[:n_rows], X_test, y_test)
+
+
+def _table(folder: Path, name: str) -> Split:
+    return Split(*tables.encoded(folder, name))
+
+
 def _as_csr(load: Callable[[], Split]) -> Split:
     split = load()
     return split._replace(X_train=sparse.csr_matrix(split.X_train))
@@ -133,6 +143,24 @@ def real(folder: Path) -> list[Workload]:
         other("linear-kernel-a9a", vectors("a9a"), "SVC", kernel="linear"),
         other("sparse-reuters", partial(_reuters, folder), "SVC", C=10, gamma=1),
         *_linear(linear, ("cadata", vectors("cadata"))),
+        *(
+            Workload(name, "grid", partial(_first_rows, vectors(name), n_rows), estimator)
+            for name, n_rows, estimator in [
+                ("spam", None, "SVC"),
+                ("satimage", None, "SVC"),
+                ("a9a", 8_000, "SVC"),
+                ("cadata", 5_000, "SVR"),
+            ]
+        ),
+        *(
+            replace(each, group="probability")
+            for each in workloads
+            if each.name in ("letter", "letter2", "a9a")
+        ),
+        *(
+            Workload(name, "automatic", partial(_table, folder, name), estimator)
+            for name, (estimator, _) in tables.REFERENCES.items()
+        ),
     ]
 
 
@@ -153,4 +181,6 @@ def generated() -> list[Workload]:
         *kernel,
         Workload("regression", "other", friedman, "SVR", {"C": 4, "gamma": 0.1}),
         *_linear([(each.name, each.load, 0.1) for each in kernel[1:]], ("regression", friedman)),
+        replace(kernel[0], group="grid"),
+        replace(kernel[0], group="probability"),
     ]

@@ -75,7 +75,7 @@ def mean_decision(estimator, X, y):
         ),
         (
             SVC(multi_class="ovr", **TIGHT),
-            [{"kernel": ["laplacian"]}, {"kernel": ["poly"], "degree": [2, 3]}],
+            [{"kernel": ["laplacian"]}, {"gamma": [0.5, 2]}],
         ),
         (NuSVC(**TIGHT), {"nu": [0.4, 0.6]}),
         (SVR(**TIGHT), {"C": [0.5, 5], "epsilon": [0.05, 0.3]}),
