@@ -6,14 +6,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracles import data_for, noisy_classes, outputs, true_violation
 from scipy import optimize, special
 from sklearn.base import clone
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_digits, load_iris
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from widemargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, load, save
 from widemargin.models.probability import couple
 from widemargin.training import classes
-from widemargin.training.calibration import fit_sigmoid
+from widemargin.training.calibration import Holdout, fit_sigmoid
 
 MODELS = [
     SVC(probability=True),
@@ -25,7 +25,14 @@ MODELS = [
 every_model = pytest.mark.parametrize("model", MODELS)
 
 
-@parametrize_with_checks([MODELS[0]])
+def expected_failures(_):
+    reason = "copies of a row go to several folds, and a weighted row to one"
+    return {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
+    }
+
+
+@parametrize_with_checks([MODELS[0]], expected_failed_checks=expected_failures)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -79,19 +86,39 @@ def test_held_out_values_are_those_of_separate_fits(n_rows, monkeypatch):
     X, y = noisy_classes(n_rows, 2)
     seen = {}
 
-    def note_folds(distinct, folds_of=classes.folds_of):
-        seen.update(rows=distinct.rows, folds=folds_of(distinct))
-        return seen["folds"]
+    def note(distinct, *others, of=Holdout.of):
+        seen.update(rows=distinct.rows, holdout=of(distinct, *others))
+        return seen["holdout"]
 
-    monkeypatch.setattr(classes, "folds_of", note_folds)
+    monkeypatch.setattr(Holdout, "of", note)
     monkeypatch.setattr(
         classes, "fit_sigmoid", lambda *given: seen.update(values=given[0]) or (1, 0)
     )
     SVC(gamma=1, tol=1e-7, probability=True).fit(X, y)
-    for fold in range(5):
-        kept, held = seen["rows"][seen["folds"] != fold], seen["rows"][seen["folds"] == fold]
+    for values, is_held in zip(seen["values"], seen["holdout"].weights > 0, strict=True):
+        kept, held = seen["rows"][~is_held], seen["rows"][is_held]
         expected = SVC(gamma=1, tol=1e-7).fit(X[kept], y[kept]).decision_function(X[held])
-        assert_allclose(seen["values"][seen["folds"] == fold], expected, atol=1e-4)
+        assert_allclose(values[is_held], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("model", [MODELS[0], MODELS[3]])
+@pytest.mark.parametrize("n_features", [1, 6])
+def test_categories_with_many_copies_get_their_true_shares(model, n_features):
+    random = np.random.default_rng(0)
+    X = random.integers(0, 2, (4000, n_features))
+    y = random.random(4000) < 0.15 + 0.7 * X[:, 0]
+    tallied, counts = np.unique(np.column_stack([X, y]), axis=0, return_counts=True)
+    for data in [(X, y), (tallied[:, :-1], tallied[:, -1], counts)]:
+        assert_allclose(
+            clone(model).fit(*data).predict_proba(X)[:, 1], 0.15 + 0.7 * X[:, 0], atol=0.04
+        )
+
+
+@pytest.mark.parametrize("model", [MODELS[0], MODELS[3]])
+def test_a_class_of_one_row_can_win(model):
+    X, y = load_digits(return_X_y=True)
+    rows = np.concatenate([np.flatnonzero(y == digit)[: 1 + (digit == 3)] for digit in range(10)])
+    assert clone(model).set_params(C=100).fit(X[rows], y[rows]).score(X[rows], y[rows]) == 1
 
 
 @every_model
@@ -124,13 +151,11 @@ def test_a_class_without_weight_has_no_probability(model):
 
 
 @every_model
-def test_neither_threads_nor_repeats_change_a_probability(model):
+def test_threads_change_no_probability(model):
     X, y = noisy_classes(300, 3, n_classes=3)
     counts = np.random.default_rng(0).integers(0, 3, len(y))
     one, three = (clone(model).set_params(n_jobs=n_jobs).fit(X, y, counts) for n_jobs in (1, 3))
-    repeated = clone(model).fit(X.repeat(counts, axis=0), y.repeat(counts))
     assert_array_equal(one.predict_proba(X), three.predict_proba(X))
-    assert_allclose(one.predict_proba(X), repeated.predict_proba(X), atol=1e-5)
 
 
 def test_the_sigmoid_is_scipys():
@@ -145,7 +170,9 @@ def test_the_sigmoid_is_scipys():
         return weights @ (np.logaddexp(0, log_odds) - targets * log_odds)
 
     assert_allclose(
-        fit_sigmoid(values, is_positive, weights), optimize.minimize(loss, [0, 0]).x, 1e-5
+        fit_sigmoid(values[None], is_positive, Holdout(weights[None], np.ones(200)), None),
+        optimize.minimize(loss, [0, 0]).x,
+        1e-5,
     )
 
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from oracles import noisy_classes, noisy_targets
 from sklearn.base import clone, is_regressor
-from sklearn.datasets import make_circles
+from sklearn.datasets import load_breast_cancer, make_circles
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import ShuffleSplit
@@ -99,3 +99,34 @@ def test_time_may_run_out_at_once():
     X, y = noisy_classes(3000, 2)
     with pytest.warns(ConvergenceWarning, match="max_time"):
         assert SearchCV(SVC(), max_time=1e-6).fit(X, y).score(X, y) > 0.7
+
+
+def test_any_way_of_naming_the_metric_steers_alike():
+    def tried(**options):
+        return SearchCV(SVR(), cv=3, **options).fit(*noisy_targets(100, 2)).cv_results_["params"]
+
+    assert tried() == tried(scoring="r2", refit="r2")
+    assert tried() == tried(scoring=lambda model, X, y: {"own": model.score(X, y)}, refit=False)
+
+
+def test_a_search_without_any_result_says_why():
+    def broken(model, X, y):
+        return 1 / (len(y) - 20)
+
+    cv = [(np.arange(60), np.arange(60, stop)) for stop in (80, 100)]
+    with pytest.raises(ZeroDivisionError):
+        SearchCV(SVC(), scoring=broken, cv=cv).fit(*noisy_classes(100, 2))
+    with pytest.warns(ConvergenceWarning, match="Time ran out"):
+        SearchCV(SVC(), max_time=1e-6, refit=False).fit(*noisy_classes(100, 2))
+
+
+@pytest.mark.parametrize(("class_weight", "largest_nu"), [("balanced", 0.9), ({0: 10, 1: 1}, 0.02)])
+def test_the_range_of_nu_follows_the_class_weights(class_weight, largest_nu):
+    X = noisy_classes(300, 2)[0]
+    search = SearchCV(NuSVC(class_weight=class_weight), {"nu": "auto"}, cv=3)
+    search.fit(X, (X[:, 0] > np.quantile(X[:, 0], 0.9)).astype(int))
+    assert search.cv_results_["param_nu"].max() == pytest.approx(largest_nu, rel=0.05)
+
+
+def test_unscaled_data_gets_a_high_enough_c():
+    assert SearchCV(LinearSVC()).fit(*load_breast_cancer(return_X_y=True)).best_score_ > 0.955

@@ -21,7 +21,7 @@ from sklearn.model_selection import (
     cross_val_score,
 )
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, KernelCenterer, StandardScaler, TargetEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from widemargin import (
@@ -254,3 +254,16 @@ def test_it_nests_pickles_and_shows_progress(capsys, tmp_path):
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+def test_a_step_limit_gives_each_setting_its_own_fit():
+    with pytest.warns(ConvergenceWarning):
+        assert_like_grid_search(SVC(max_iter=20), {"C": [0.1, 1, 10]}, *noisy_classes(150, 3))
+
+
+def test_steps_may_take_a_kernel_or_transform_otherwise_than_they_fit():
+    X, y = noisy_classes(150, 3)
+    centred = make_pipeline(KernelCenterer(), SVC(kernel="precomputed", **TIGHT))
+    assert_like_grid_search(centred, {"svc__C": [1, 5]}, rbf_kernel(X), y, scoring=mean_decision)
+    encoded = make_pipeline(TargetEncoder(cv=KFold(3)), SVC(**TIGHT))
+    assert_like_grid_search(encoded, {"svc__C": [1]}, X.round(1), y, return_train_score=True)

@@ -20,11 +20,11 @@ from widemargin.training import Task
 from widemargin.training.linear import (
     LinearFit,
     LinearRule,
-    calibrate,
     train_crammer_singer,
     train_linear_regressor,
     train_one_vs_rest,
 )
+from widemargin.training.linear_calibration import calibrate
 
 
 class _LinearEstimator(Estimator):

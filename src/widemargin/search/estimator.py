@@ -1,15 +1,18 @@
 """`SearchCV`."""
 
 import time
+import warnings
 from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
 from sklearn.utils import indexable
 
+from widemargin.estimators.convergence import warn_unless_converged
 from widemargin.estimators.parameters import (
     BOOLEAN,
     RULES,
@@ -161,8 +164,7 @@ class SearchCV(GridSearchCV):
                 families = [
                     each for grid in grids for each in families_of(self.estimator, grid, folds)
                 ]
-                metric = self.refit if isinstance(self.refit, str) else next(iter(scoring.scorers))
-                trials = halve(self.estimator, families, judge, metric)
+                trials = halve(self.estimator, families, judge, self.refit)
             else:
                 trials = judge(candidates)
         report_trouble(trials, self.error_score, is_automatic)
@@ -192,7 +194,13 @@ class SearchCV(GridSearchCV):
             svm.set_params(max_time=min(max(time_left, 1e-3), svm.max_time or np.inf))
         svm.set_params(n_jobs=self.n_jobs or svm.n_jobs)
         weights = {} if sample.weights is None else {f"{prefix}sample_weight": sample.weights}
-        self.best_estimator_ = model.fit(sample.X, sample.y, **weights, **sample.step_parameters)
+        with warnings.catch_warnings():  # so that a warning can name the user's own limit
+            warnings.filterwarnings("ignore", r".*\(max_time=", ConvergenceWarning)
+            self.best_estimator_ = model.fit(
+                sample.X, sample.y, **weights, **sample.step_parameters
+            )
+        if svm.certificate_.reason == "max_time":
+            warn_unless_converged(svm.set_params(max_time=self.max_time or own["max_time"]))
         svm.set_params(**own)
         self.refit_time_ = time.perf_counter() - begun
         if hasattr(model, "feature_names_in_"):

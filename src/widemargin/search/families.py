@@ -39,7 +39,7 @@ def families_of(estimator: Any, grid: Mapping[str, Any], folds: Folds) -> Iterat
             fixed.setdefault(f"{prefix}coef0", 1.0)  # so that it has the terms of lower degree
         configured(estimator, fixed | dict.fromkeys(names, 1.0))  # refuses names that it lacks
         candidate = Candidate.of(estimator, fixed)
-        readings = Readings(candidate.svm, folds(candidate)[0])
+        readings = Readings(candidate.svm, folds(candidate))
         ladders = {name: readings.ladder(name.removeprefix(prefix)) for name in names}
         if f"{prefix}C" in names and (tol := readings.tolerance()):
             fixed.setdefault(f"{prefix}tol", tol)

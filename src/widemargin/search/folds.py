@@ -1,15 +1,15 @@
 """The splits of a search's data, each prepared once for the SVMs that will be fitted on it."""
 
 import copy
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing  # public, despite its name
+from sklearn.utils import _safe_indexing, get_tags  # both are public
 
 from widemargin.runtime.arrays import Data, Floats, Indices, count_rows
 from widemargin.search.candidates import Candidate
@@ -39,7 +39,9 @@ class Fold:
     head: list[tuple[str, Any]]  # fitted
     name: str  # of the SVM's step, or empty if there is no pipeline
     inputs: dict[str, Any]  # the attributes that tell an SVM what input it was fitted on
-    test_X: Data  # as the SVM takes it
+    raw: Callable[[Indices], Data]  # rows of the user's X
+    prepared: Callable[[Indices], Data]  # the same, as the SVM takes them
+    test_X: Data  # prepared
 
     @cached_property
     def _by_priority(self) -> Indices:
@@ -71,39 +73,56 @@ class Folds:
 
     def __call__(self, candidate: Candidate) -> list[Fold]:
         if candidate.data_key not in self._folds:
-            prepare = self._transformed if candidate.head else self._shared
-            self._folds[candidate.data_key] = prepare(candidate)
+            if candidate.head:
+                folds = [self._transformed(candidate, *split) for split in self.splits]
+            else:
+                folds = self._shared(candidate)
+            self._folds[candidate.data_key] = folds
         return self._folds[candidate.data_key]
 
     def _shared(self, candidate: Candidate) -> list[Fold]:
-        data, inputs = _checked(candidate, self.sample.X, self.sample.y, self.sample.weights)
-        X = data.examples.X
+        sample = self.sample
+        data, inputs = _checked(candidate, sample.X, sample.y, sample.weights)
+        raw, prepared = partial(sample.rows, sample.X), partial(_safe_indexing, data.examples.X)
         return [
-            Fold(data, train, [], candidate.name, inputs, _safe_indexing(X, test))
+            Fold(data, train, [], candidate.name, inputs, raw, prepared, prepared(test))
             for train, test in self.splits
         ]
 
-    def _transformed(self, candidate: Candidate) -> list[Fold]:
-        sample, folds = self.sample, []
-        for train, test in self.splits:
-            head = clone(Pipeline([*candidate.head, ("/", "passthrough")]))
-            X, y, weights = (
-                sample.rows(each, train) for each in (sample.X, sample.y, sample.weights)
-            )
-            parameters = {
-                name: sample.rows(each, train) for name, each in sample.step_parameters.items()
-            }
-            data, inputs = _checked(candidate, head.fit_transform(X, y, **parameters), y, weights)
-            test_X = sample.rows(sample.X, test)
+    def _transformed(self, candidate: Candidate, train: Indices, test: Indices) -> Fold:
+        sample, reader = self.sample, copy.copy(candidate.svm)
+        head = clone(Pipeline([*candidate.head, ("/", "passthrough")]))
+        steps = [step for _, step in head.steps if step not in (None, "passthrough")]
+        is_pairwise = get_tags([*steps, reader][0]).input_tags.pairwise
+
+        def raw(rows: Indices) -> Data:
+            X = sample.rows(sample.X, rows)
+            return _safe_indexing(X, train, axis=1) if is_pairwise else X
+
+        def prepared(rows: Indices) -> Data:
+            X = raw(rows)
             for _, step in head.steps:
-                test_X = test_X if step in (None, "passthrough") else step.transform(test_X)
-            reader = copy.copy(candidate.svm)
-            reader.__dict__.update(inputs)
-            test_X = reader._checked_X(test_X, reset=False)
-            folds.append(
-                Fold(data, np.arange(len(train)), head.steps[:-1], candidate.name, inputs, test_X)
-            )
-        return folds
+                X = X if step in (None, "passthrough") else step.transform(X)
+            return reader._checked_X(X, reset=False)
+
+        y, weights = sample.rows(sample.y, train), sample.rows(sample.weights, train)
+        parameters = {
+            name: sample.rows(each, train) for name, each in sample.step_parameters.items()
+        }
+        data, inputs = _checked(
+            candidate, head.fit_transform(raw(train), y, **parameters), y, weights
+        )
+        reader.__dict__.update(inputs)
+        return Fold(
+            data,
+            np.arange(len(train)),
+            head.steps[:-1],
+            candidate.name,
+            inputs,
+            raw,
+            prepared,
+            prepared(test),
+        )
 
 
 def _checked(

@@ -44,7 +44,7 @@ def _sizes(n_rows: int) -> list[int]:
 class _Round:
     """The trials at one size."""
 
-    def __init__(self, judge: Callable[[list[Spot]], list[Trial]], metric: str) -> None:
+    def __init__(self, judge: Callable[[list[Spot]], list[Trial]], metric: Any) -> None:
         self._judge, self._metric = judge, metric
         self.trials: dict[Spot, Trial] = {}
 
@@ -63,7 +63,7 @@ class _Round:
         return list(leaders.values())
 
     def _fold_scores(self, spot: Spot) -> Floats:
-        return np.array([cell.test[self._metric] for cell in self.trials[spot].cells])
+        return np.array([cell.score(self._metric) for cell in self.trials[spot].cells])
 
     def contenders(self, n_errors: float) -> list[Spot]:
         """The leaders that are within so many standard errors of the best."""
@@ -100,7 +100,7 @@ class _Round:
             spot, nearby = best, [each for each in best.neighbours() if each.place == onward]
 
 
-def halve(estimator: Any, families: list[Family], judge: Judge, metric: str) -> list[Trial]:
+def halve(estimator: Any, families: list[Family], judge: Judge, metric: Any) -> list[Trial]:
     """Each setting's trial on the most rows that it reached."""
     judge.steps_per_row = _STEPS_PER_ROW
     spots = [Spot(family, place) for family in families for place in family.first_places()]

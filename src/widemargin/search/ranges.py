@@ -1,5 +1,6 @@
 """Ranges of settings, read off the data. Each is a ladder of powers, which a search can extend."""
 
+import math
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from widemargin.estimators.common import Estimator
+from widemargin.estimators.weights import class_weights
 from widemargin.kernels.gamma import Spread
 from widemargin.kernels.points import Source
 from widemargin.runtime.arrays import spaced
@@ -54,9 +56,10 @@ def automatic_grid(svm: Estimator, prefix: str) -> dict[str, Any]:
 
 
 class Readings:
-    """What the ranges depend on, from the training rows of one fold."""
+    """What the ranges depend on, mostly from the training rows of the first fold."""
 
-    def __init__(self, svm: Estimator, fold: Fold) -> None:
+    def __init__(self, svm: Estimator, folds: list[Fold]) -> None:
+        self._folds, fold = folds, folds[0]
         self._svm, weights = svm, fold.weights(len(fold.train))
         self._rows = rows = np.flatnonzero(weights)
         self._X, self._y, self._weights = (
@@ -97,20 +100,17 @@ class Readings:
         if name == "C":
             is_squared = getattr(svm, "loss", "").startswith("squared")
             centre = (1.0 if is_squared else self._target_scale) / self._kernel_scale()
-            first = (-2, 0, 2) if kernel == "poly" else (0, 2, 4)
-            return Ladder(centre / float(self._weights.mean()), 2.5, first)
+            centre /= float(self._weights.mean())
+            if kernel != "linear":
+                return Ladder(centre, 2.5, (-2, 0, 2) if kernel == "poly" else (0, 2, 4))
+            # On unscaled data the largest feature sets the centre, and the others need far more.
+            last = max(4, round(math.log(svm.C / centre, 2.5)))
+            return Ladder(centre, 2.5, (0, 2, *range(4, last + 2, 3)), highest=last + 8)
         if name == "epsilon":
             return Ladder(self._target_scale / 6, 3.0, (0,), lowest=-3, highest=2)
         if name == "nu":
-            totals = np.bincount(self._y, self._weights) if is_classifier(svm) else np.ones(1)
-            rest = (
-                totals.sum()
-                if getattr(svm, "multi_class", "") == "ovr"
-                else totals.max() + totals[totals > 0].min()
-            )
-            return Ladder(
-                0.9 * min(1.0, 2 * totals[totals > 0].min() / rest), 0.6, (0, 2, 4), lowest=0
-            )
+            largest = min(map(self._largest_nu, self._folds)) if is_classifier(svm) else 1.0
+            return Ladder(0.9 * largest, 0.6, (0, 2, 4), lowest=0)
         if kernel in ("poly", "sigmoid"):
             return Ladder(1 / (self._spread.mean_square() or 1.0), 2.0, (0,), lowest=-4, highest=3)
         if kernel == "laplacian":
@@ -119,6 +119,17 @@ class Readings:
             Ladder(1 / (self._spread.variance() or 1.0), 2.0, (-3, -1, 1, 3))
             if kernel == "rbf"
             else None
+        )
+
+    def _largest_nu(self, fold: Fold) -> float:
+        y, weights, classes = fold.data.examples.y, fold.weights(len(fold.train)), fold.data.classes
+        assert classes is not None
+        totals = np.bincount(y, weights, len(classes)) * class_weights(
+            self._svm.class_weight, classes, y, weights
+        )
+        least = totals[totals > 0].min()
+        return (
+            2 * least / (totals.sum() if self._svm.multi_class == "ovr" else least + totals.max())
         )
 
     def _mean_l1_distance(self) -> float:

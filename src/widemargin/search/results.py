@@ -69,19 +69,21 @@ def report_trouble(trials: list[Trial], error_score: Any, is_expected: bool) -> 
     """Where the search chose the settings, some are expected to fail, or to be given up."""
     cells = [cell for trial in trials for cell in trial.cells]
     failures = [cell.failure for cell in cells if cell.failure]
-    if failures and (
-        not any(cell.test for cell in cells) or (error_score == "raise" and not is_expected)
-    ):
+    has_result = any(trial.mean(None) > -np.inf for trial in trials)
+    is_fatal = (
+        not has_result if is_expected else error_score == "raise" or len(failures) == len(cells)
+    )
+    if failures and is_fatal:
         raise failures[0]
-    if is_expected:
+    if is_expected and has_result:
         return
     if failures:
         counts = Counter(f"{type(failure).__name__}: {failure}" for failure in failures)
         causes = "\n".join(f"{count} with {cause}" for cause, count in counts.items())
-        message = f"{len(failures)} of {len(cells)} fits failed, and score {error_score}:\n{causes}"
+        message = f"{len(failures)} of {len(cells)} fits failed, or their scoring did:\n{causes}"
         warnings.warn(message, FitFailedWarning, stacklevel=3)
     if unconverged := [cell.unconverged for cell in cells if cell.unconverged]:
         warn_unless_converged(unconverged[0])
-    if n_left := sum(not (cell.test or cell.failure) for cell in cells):
+    if n_left := sum(not (cell.test or cell.failure or cell.unconverged) for cell in cells):
         message = f"Time ran out with {n_left} of {len(cells)} fits left unscored. Raise max_time."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)

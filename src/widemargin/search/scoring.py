@@ -41,7 +41,7 @@ class Scoring:
         if self._wants_raw_input:
             vars(model).update(fold.inputs)
             model = Pipeline([*fold.head, (fold.name, model)]) if fold.name else model
-            X = self._sample.rows(self._sample.X, rows)
+            X = fold.raw(rows)
         y, weights = (self._sample.rows(each, rows) for each in (self._sample.y, self._weights))
         scores: dict[str, Any] = {}
         for name in self.scorers:

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from sklearn.utils import _safe_indexing
 
 from widemargin.estimators.parameters import check_parameters
 from widemargin.runtime.run import Run
@@ -33,6 +32,10 @@ class Cell:
     failure: Exception | None = None
     unconverged: Any = None  # the estimator, if it fell short of `tol`
 
+    def score(self, metric: Any) -> float:
+        """By the named metric if there is one, and else by the first."""
+        return self.test.get(metric, next(iter(self.test.values()), np.nan))
+
 
 @dataclass
 class Trial:
@@ -44,12 +47,10 @@ class Trial:
         for cell in self.cells:
             cell.failure = failure
 
-    def mean(self, metric: str) -> float:
-        """-inf unless every fold has a certified fit with a score."""
-        scores = [
-            -np.inf if cell.unconverged else cell.test.get(metric, -np.inf) for cell in self.cells
-        ]
-        return float(np.nan_to_num(sum(scores) / len(scores), nan=-np.inf, neginf=-np.inf))
+    def mean(self, metric: Any) -> float:
+        """-inf unless every fold has a score."""
+        mean = sum(cell.score(metric) for cell in self.cells) / len(self.cells)
+        return -np.inf if np.isnan(mean) else mean
 
 
 class Judge:
@@ -57,7 +58,7 @@ class Judge:
         self.folds, self.run = folds, run
         self._scoring, self._scores_train = scoring, scores_train
         self._starts: dict[Hashable, Any] = {}
-        self.steps_per_row: int | None = None  # beyond which a kernel fit is given up
+        self.steps_per_row: int | None = None  # set by a search that picks its own settings
 
     def __call__(self, candidates: Sequence[Candidate], most_rows: int = ALL_ROWS) -> list[Trial]:
         n_folds = len(self.folds.splits)
@@ -85,7 +86,8 @@ class Judge:
         if self.run.out_of_time:
             return
         try:
-            self.folds.keep_only(trials[0].candidate)
+            if self.steps_per_row is None:
+                self.folds.keep_only(trials[0].candidate)
             n_folds = len(self.folds(trials[0].candidate))
         except Exception as failure:
             for trial in trials:
@@ -114,30 +116,24 @@ class Judge:
         begun, svm = time.perf_counter(), copy.copy(trial.candidate.svm)
         svm.__dict__.update(fold.inputs, n_jobs=1)
         svm.__dict__.pop("feature_names_in_", None)  # the fold's arrays have no names
-        limits = svm._limits()
+        limits, run = svm._limits(), self.run.branch(svm.max_time)
+        # If the user's step limit may end a kernel fit, its result depends on the way that it took.
+        is_capped = hasattr(svm, "kernel") and limits.max_iter >= 0
         if self.steps_per_row and limits.max_iter < 0:
-            limits = Limits(
-                limits.tol, self.steps_per_row * max(1000, min(trial.most_rows, len(fold.train)))
-            )
+            n_rows = max(1000, min(trial.most_rows, len(fold.train)))
+            limits = Limits(limits.tol, self.steps_per_row * n_rows)
+        weights = fold.weights(trial.most_rows)
         warm = svm._train(
-            Task(
-                fold.data,
-                fold.weights(trial.most_rows),
-                self.run.branch(svm.max_time),
-                limits,
-                start,
-            )
+            Task(fold.data, weights, run, limits, None if is_capped else start, not is_capped)
         )
         cell.fit_time = time.perf_counter() - begun
         if not svm.certificate_.converged:
-            if self.run.out_of_time:
+            cell.unconverged = None if self.run.out_of_time else svm
+            if self.run.out_of_time or (self.steps_per_row and not is_capped):
                 return warm
-            cell.unconverged = svm
         train, test = self.folds.splits[number]
         cell.test = self._scoring(svm, fold, test, fold.test_X)
         cell.score_time = time.perf_counter() - begun - cell.fit_time
         if self._scores_train:
-            cell.train = self._scoring(
-                svm, fold, train, _safe_indexing(fold.data.examples.X, fold.train)
-            )
+            cell.train = self._scoring(svm, fold, train, fold.prepared(train))
         return warm

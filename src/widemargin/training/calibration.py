@@ -5,16 +5,18 @@ Lin and Weng, Machine Learning 68 (2007).
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.runtime.arrays import Array, Data, Floats, Indices
 from widemargin.runtime.compiler import compiled
+from widemargin.runtime.run import Run
 from widemargin.solvers import Certificate
 from widemargin.training.examples import DistinctRows
+from widemargin.training.fingerprints import fingerprints
 
 N_FOLDS = 5
 # Where held-out values say nothing, or the reverse of the truth, they only break ties.
@@ -28,12 +30,42 @@ class Sigmoid(NamedTuple):
     offset: float = 0.0
 
 
-def folds_of(distinct: DistinctRows) -> Indices:
-    """Each point's fold. Points stand in the order of a hash within each class, so this is a
-    stratified shuffle that keeps copies of a row together."""
-    live = distinct.weights > 0
-    ranks: Indices = np.cumsum(live) - live
-    return (ranks - np.append(ranks, 0)[distinct.edges[distinct.y]]) % N_FOLDS
+class Holdout(NamedTuple):
+    weights: Floats  # [fold, point]: how much of the point's weight the fold holds out
+    copies: Floats  # how many rows each point stands for
+
+    @classmethod
+    def of(cls, distinct: DistinctRows, X: Data, run: Run) -> "Holdout":
+        """Rows stand in the order of a hash within each class, so dealing them out to the folds
+        is a stratified shuffle. `X` is None if equal rows cannot be recognised."""
+        is_live, sizes = distinct.member_weights > 0, np.diff(distinct.starts)
+        points = np.repeat(np.arange(len(sizes)), sizes)
+        ranks: Indices = np.cumsum(is_live) - is_live
+        folds = (ranks - ranks[distinct.starts[distinct.edges[distinct.y[points]]]]) % N_FOLDS
+        cells = np.bincount(
+            folds * len(sizes) + points, distinct.member_weights, N_FOLDS * len(sizes)
+        )
+        holdout = cls(
+            cells.reshape(N_FOLDS, -1).astype(float), np.bincount(points, is_live).astype(float)
+        )
+        if X is not None and (distinct.weights > holdout.copies).any():
+            # Equal features under several labels are tallies. Holding out all of one label would
+            # leave the other to predict it.
+            live = np.flatnonzero(distinct.weights)
+            hashes = fingerprints(X, np.zeros(X.shape[0]), run)[distinct.rows[live]]
+            _, kinds, counts = np.unique(hashes, return_inverse=True, return_counts=True)
+            tallies = live[(counts[kinds] > 1) & (distinct.weights > holdout.copies)[live]]
+            holdout.weights[:, tallies] = distinct.weights[tallies] / N_FOLDS
+            holdout.copies[tallies] = distinct.weights[tallies]
+        return holdout
+
+    def kept_shares(self, fold: int) -> Floats:
+        """Of each point's weight."""
+        totals = self.weights.sum(axis=0)
+        return (totals - self.weights[fold]) / np.where(totals, totals, 1)
+
+    def part(self, points: Indices, factors: Floats | float = 1.0) -> "Holdout":
+        return Holdout(self.weights[:, points] * factors, self.copies[points])
 
 
 @compiled
@@ -71,23 +103,38 @@ def _best_line(values: Floats, targets: Floats, weights: Floats, offset: float) 
     return line
 
 
-def fit_sigmoid(values: Floats, is_positive: Array, weights: Floats) -> Sigmoid:
-    """For distinct rows. A value is NaN if its row could not be held out."""
-    counts = np.bincount(is_positive, minlength=2)
-    targets = np.where(is_positive, (counts[1] + 1) / (counts[1] + 2), 1 / (counts[0] + 2))
-    weights = weights / weights.sum()
-    share = float((weights * targets).sum())
-    token = Sigmoid(_TOKEN_SLOPE, math.log(share / (1 - share)))
-    if (is_unknown := np.isnan(values)).any():
-        if len(np.unique(is_positive[~is_unknown])) < 2:
-            return token
-        values, targets, weights = values[~is_unknown], targets[~is_unknown], weights[~is_unknown]
+def _rising_sigmoid(
+    values: Floats, targets: Floats, weights: Floats, offset: float
+) -> Sigmoid | None:
     middle = float(np.average(values, weights=weights))
     spread = math.sqrt(np.average(np.square(values - middle), weights=weights))
     if not spread > 1e-12 * abs(middle):
-        return token
-    slope, offset = _best_line((values - middle) / spread, targets, weights, token.offset).tolist()
-    return Sigmoid(slope / spread, offset - slope * middle / spread) if slope > 1e-9 else token
+        return None
+    slope, offset = _best_line((values - middle) / spread, targets, weights, offset).tolist()
+    return Sigmoid(slope / spread, offset - slope * middle / spread) if slope > 1e-9 else None
+
+
+def fit_sigmoid(
+    values: Floats, is_positive: Array, holdout: Holdout, own_values: Callable[[], Floats]
+) -> Sigmoid:
+    """From values[fold, point], which are NaN where a fold had no rows of a class left.
+
+    A class with fewer rows than there are folds may be too small to be judged without them. Then
+    the whole model's `own_values` are used, and only Platt's soft targets hold the sigmoid back.
+    """
+    counts = np.bincount(is_positive, holdout.copies, 2)
+    targets = np.where(is_positive, (counts[1] + 1) / (counts[1] + 2), 1 / (counts[0] + 2))
+    weights = holdout.weights / holdout.weights.sum()
+    share = float((weights * targets).sum())
+    prior, found = math.log(share / (1 - share)), None
+    folds, points = np.nonzero((weights > 0) & ~np.isnan(values))
+    if 0 < is_positive[points].sum() < len(points):
+        found = _rising_sigmoid(
+            values[folds, points], targets[points], weights[folds, points], prior
+        )
+    if found is None and counts.min() < N_FOLDS:
+        found = _rising_sigmoid(own_values(), targets, weights.sum(axis=0), prior)
+    return found or Sigmoid(_TOKEN_SLOPE, prior)
 
 
 def with_folds(certificate: Certificate, folds: Sequence[Certificate]) -> Certificate:

@@ -10,10 +10,11 @@ import numpy as np
 
 from widemargin.gram.held import HeldGram, is_worth_holding
 from widemargin.kernels import Kernel
+from widemargin.kernels.external import ExternalKernel
 from widemargin.problems import DualProblem, classification, hard_margin, nu_classification
 from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.solvers import Certificate, Solution
-from widemargin.training.calibration import N_FOLDS, Sigmoid, fit_sigmoid, folds_of, with_folds
+from widemargin.training.calibration import N_FOLDS, Holdout, Sigmoid, fit_sigmoid, with_folds
 from widemargin.training.examples import class_totals
 from widemargin.training.task import GramUse, Task
 from widemargin.training.trainer import Fit, Trainer
@@ -120,9 +121,10 @@ class _Tournament:
         self.trainer = trainer = Trainer(
             replace(task, weights=examples.weights), kernel, use, costs
         )
+        self._X = examples.X
         self._sizes = np.diff(trainer.distinct.edges)
         self._holds_blocks = (
-            task.data.is_searched and self._can_hold and self._block_bytes() <= trainer.grams.room
+            task.shares_blocks and self._can_hold and self._block_bytes() <= trainer.grams.room
         )
 
     @cached_property
@@ -139,8 +141,11 @@ class _Tournament:
         return 4 * int(self._sizes.sum() ** 2 + n_repeats * np.square(self._sizes).sum())
 
     @cached_property
-    def _folds(self) -> Indices:
-        return folds_of(self.trainer.distinct)
+    def _holdout(self) -> tuple[Holdout, Floats]:
+        """With the share of each point's weight that each fold keeps."""
+        X = None if isinstance(self.trainer.kernel, ExternalKernel) else self._X
+        holdout = Holdout.of(self.trainer.distinct, X, self._run)
+        return holdout, np.array([holdout.kept_shares(fold) for fold in range(N_FOLDS)])
 
     def _fighters(self, duel: Duel) -> tuple[Indices, Floats]:
         """A duel's points, and their signs."""
@@ -183,30 +188,29 @@ class _Tournament:
         points, signs = points[is_live], signs[is_live]
         if self._can_hold:
             gram = HeldGram(trainer.grams.whole, points, trainer.grams.whole.own_block(points))
-        values, certificates = np.full(len(points), np.nan), []
+        holdout, shares = self._holdout
+        holdout = holdout.part(points, self._leftovers[trainer.distinct.y[points]])
+        values, certificates = np.full((N_FOLDS, len(points)), np.nan), []
 
         def hold_out(fold: int) -> None:
-            is_kept, rule = self._folds[points] != fold, self._rule
-            sides = np.bincount(signs > 0, trainer.distinct.weights[points] * is_kept, 2)
-            if is_kept.all() or not sides.all():
+            share, is_held, rule = shares[fold, points], holdout.weights[fold] > 0, self._rule
+            sides = np.bincount(signs > 0, trainer.distinct.weights[points] * share, 2)
+            if not (is_held.any() and sides.all()):
                 self._run.advance(1, "")
                 return
             if rule.nu is not None:
                 rule = replace(rule, nu=min(rule.nu, _largest_nu(*sides)))
-            if gram is None:
-                problem = rule.problem(
-                    points[is_kept], signs[is_kept], trainer.bounds[points[is_kept]]
-                )
-            else:
-                problem = rule.problem(points, signs, trainer.bounds[points] * is_kept)
+            kept = share > 0 if gram is None else slice(None)
+            problem = rule.problem(
+                points[kept], signs[kept], trainer.bounds[points[kept]] * share[kept]
+            )
             part = trainer.solve_part(problem, whole, gram)
             certificates.append(part.certificate)
-            values[~is_kept] = trainer.values(part, points[~is_kept])
+            values[fold, is_held] = trainer.values(part, points[is_held])
 
         self._run.map(hold_out, range(N_FOLDS))
-        weights = trainer.distinct.weights[points] * self._leftovers[trainer.distinct.y[points]]
-        whole = replace(whole, certificate=with_folds(whole.certificate, certificates))
-        return whole, fit_sigmoid(values, signs > 0, weights)
+        sigmoid = fit_sigmoid(values, signs > 0, holdout, lambda: trainer.values(whole, points))
+        return replace(whole, certificate=with_folds(whole.certificate, certificates)), sigmoid
 
 
 def train_classifier(task: Task, rule: ClassRule, kernel: Kernel, cache_size: float | str) -> Fit:

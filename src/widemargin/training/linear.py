@@ -25,7 +25,7 @@ from widemargin.solvers.linear import LinearProblem, LinearSolution, solve_linea
 from widemargin.solvers.linear.crammer_singer import CrammerSingerLoss, Labels
 from widemargin.solvers.linear.loss import Loss
 from widemargin.solvers.linear.margins import MarginLoss, Terms
-from widemargin.training.calibration import N_FOLDS, Sigmoid, fit_sigmoid, folds_of, with_folds
+from widemargin.training.calibration import Sigmoid
 from widemargin.training.examples import Examples, class_totals
 from widemargin.training.task import Task
 
@@ -196,43 +196,3 @@ def train_crammer_singer(task: Task, class_weights: Floats, rule: LinearRule) ->
     labels = Labels((np.cumsum(totals > 0) - 1)[y], costs, int(np.count_nonzero(totals)))
     fit = _train(task, rows, [partial(CrammerSingerLoss, labels)], rule, labels.n_classes)
     return _spread_over(fit, totals > 0)
-
-
-def calibrate(
-    task: Task, fit: LinearFit, train: Callable[[Task], LinearFit], class_weights: Floats
-) -> LinearFit:
-    """Add a sigmoid for each decision function of a classifier."""
-    X, y, run = task.examples.X, task.examples.y, task.run
-    distinct = task.data.distinct(None, run).reweighted(task.weights * class_weights[y])
-    point_folds, row_folds = folds_of(distinct), np.full(len(y), -1)
-    row_folds[distinct.members] = np.repeat(point_folds, np.diff(distinct.starts))
-    numbers = np.arange(len(class_weights))[-len(fit.weights) :]
-    values = np.full((len(distinct.y), len(numbers)), np.nan)
-    certificates: list[Certificate] = []
-
-    def hold_out(fold: int) -> None:
-        is_held = (point_folds == fold) & (distinct.weights > 0)
-        is_known = np.bincount(distinct.y, distinct.weights * ~is_held, len(class_weights)) > 0
-        if is_held.any() and is_known.sum() > 1:
-            # A start that saw the held-out rows could leave its mark within the gap.
-            part = train(
-                replace(
-                    task, weights=task.weights * (row_folds != fold), run=run.branch(), start=None
-                )
-            )
-            design = Design.of(X, distinct.rows[is_held], run).with_constant(1)
-            weights = np.column_stack([part.weights, part.intercepts])
-            scores = design.times(weights.ravel()).reshape(-1, len(numbers))
-            values[is_held] = np.where(is_known[numbers], scores, np.nan)
-            certificates.extend(part.certificates)
-        run.advance(len(numbers), "calibrating")
-
-    run.expect(N_FOLDS * len(numbers))
-    run.map(hold_out, range(N_FOLDS))
-    live = distinct.weights > 0
-    sigmoids = [
-        fit_sigmoid(column[live], distinct.y[live] == number, distinct.weights[live])
-        for number, column in zip(numbers, values.T, strict=True)
-    ]
-    first, *others = fit.certificates
-    return replace(fit, certificates=[with_folds(first, certificates), *others], sigmoids=sigmoids)

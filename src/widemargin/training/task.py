@@ -92,6 +92,7 @@ class Task:
     run: Run
     limits: Limits
     start: Any = None  # the `warm` of an earlier fit, which may have been on other data
+    shares_blocks: bool = False  # whether many tasks on these points will follow
 
     @property
     def examples(self) -> Examples:
