@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ import widemargin
 _SLACK = 1e-3
 _TOLERANCES = [factor * 10.0**power for power in range(1, -7, -1) for factor in (1, 0.5, 0.2)]
 _LIBLINEAR_SOLVERS = {
-    "squared_hinge": (2, 1),
+    "squared_hinge": (1, 2),
     "hinge": (3,),
     "squared_epsilon_insensitive": (11, 12),
     "epsilon_insensitive": (13,),
@@ -63,14 +62,16 @@ class _Task:
         return self.objective(weights) <= (1 + _SLACK) * self.optimum
 
 
-def _best_seconds(task: _Task, solvers: list[Callable[[float], Any]], weights: Any) -> float:
-    """The best of the solvers, each a function of the tolerance. Infinite if none gets there."""
+def _best_seconds(
+    task: _Task, solvers: list[Callable[[float], Any]], weights: Any, rival: float = np.inf
+) -> float:
+    """Of solvers that take a tolerance. Infinite if none gets there in twice the rival's time."""
     best = np.inf
     for solver in solvers:
         for tol in _TOLERANCES:
             models = []
             taken = seconds(lambda: models.append(solver(tol)))  # noqa: B023
-            if taken > 2 * best:
+            if taken > 2 * min(best, rival):
                 break
             if task.is_close(weights(models[0])):
                 best = min(best, taken if taken > 20 else median_seconds(partial(solver, tol)))
@@ -102,7 +103,7 @@ def _liblinear_seconds(task: _Task) -> float:
 
 
 def _scikit_learn_solvers(task: _Task) -> Iterator[Callable[[float], Any]]:
-    for dual in chain([False] * task.parameters["loss"].startswith("squared"), [True]):
+    for dual in [True] + [False] * task.parameters["loss"].startswith("squared"):
         yield lambda tol, dual=dual: task.model(svm, tol=tol, dual=dual, max_iter=10**5)
 
 
@@ -113,9 +114,10 @@ def time_hyperplanes(workload: Workload, with_scikit_learn: bool) -> Timing | No
     if not task.is_close(task.weights(task.model(widemargin))):
         return None
     solvers = list(_scikit_learn_solvers(task)) if with_scikit_learn else []
+    liblinear = _liblinear_seconds(task)
     return Timing(
-        _liblinear_seconds(task),
-        _best_seconds(task, solvers, task.weights),
+        liblinear,
+        _best_seconds(task, solvers, task.weights, liblinear),
         median_seconds(partial(task.model, widemargin)),
         median_seconds(partial(task.model, widemargin, intercept_scaling=None)),
     )

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from contenders import OURS, Contender, median_seconds
+from joblib.externals.loky import get_reusable_executor
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from workloads import Workload
@@ -34,6 +35,7 @@ def time_grid(contender: Contender, workload: Workload) -> Outcome:
     """The scores are each setting's mean."""
     search = import_module("widemargin").SearchCV if contender == OURS else GridSearchCV
     seconds, model, _ = _timed(contender, workload, lambda svm: search(svm, GRID, n_jobs=-1))
+    get_reusable_executor().shutdown()  # or this process waits minutes for idle workers
     return Outcome(seconds, model.cv_results_["mean_test_score"])
 
 

@@ -132,7 +132,7 @@ class Course:
             if self.problem.has_free_intercept:
                 surplus = self.problem.loss.surplus(beta)
                 beta, n_outputs = beta - surplus, self.problem.loss.n_outputs
-                combination = combination - self.problem.design.combination(surplus, n_outputs, 0.3)
+                combination = combination - self.problem.design.combination(surplus, n_outputs, 0.1)
                 gap = self._standing(beta, combination).gap
             self._record(objective, gap, reason)
         if self.solution is not None:

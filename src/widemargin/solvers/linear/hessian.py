@@ -60,6 +60,7 @@ class Hessian:
         self._problem, self._design, self._run = problem, problem.design, run
         self._n_outputs = problem.loss.n_outputs
         self._ridge = problem.penalised(np.ones(self._n_outputs * problem.design.n_weights))
+        self._least_cost = float(problem.loss.costs.min())
         self._is_factored = suits_factoring(problem)
 
     @cached_property
@@ -100,8 +101,7 @@ class Hessian:
 
     def _one_rows_curvature(self) -> float:
         """In the constant's weight."""
-        loss = self._problem.loss
-        return loss.stiffness * float(loss.costs.min()) * self._design.matrix.constant**2
+        return self._problem.loss.stiffness * self._least_cost * self._design.matrix.constant**2
 
     def _coupled(self, bends: Floats) -> Floats:
         """For several outputs: a block for each pair of them."""

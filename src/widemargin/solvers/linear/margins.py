@@ -159,6 +159,22 @@ def _sweep(terms: Terms, X: Matrix, norms: Floats, state: State, plan: SweepPlan
     return n_visits
 
 
+@compiled
+def _surplus(beta: Floats, total: float) -> Floats:
+    """A tenth of each of the first few rows that lean that way, or more if that is too little."""
+    surplus, share = np.zeros(len(beta)), 0.1
+    for _ in range(2):
+        for i in range(len(beta)):
+            if total == 0:
+                return surplus
+            if (beta[i] > 0) == (total > 0):
+                cut = share * (beta[i] - surplus[i])
+                cut = total if abs(cut) >= abs(total) else cut
+                surplus[i], total = surplus[i] + cut, total - cut
+        share = 1.0
+    return surplus
+
+
 class MarginLoss(Loss):
     def __init__(self, terms: Terms) -> None:
         self.terms, self.costs, self._aims = terms, terms.costs, terms.targets
@@ -207,9 +223,7 @@ class MarginLoss(Loss):
         )
 
     def surplus(self, beta: Floats) -> Floats:
-        total = beta.sum()
-        heavier = np.maximum(beta, 0) if total > 0 else np.minimum(beta, 0)
-        return heavier * (total / heavier.sum() if total else 0.0)
+        return _surplus(beta, float(beta.sum()))
 
     def sweep(self, design: Design, norms: Floats, state: State, plan: SweepPlan) -> int:
         return _sweep(self.terms, design.matrix, norms, state, plan)
