@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from widemargin.kernels.base import Kernel
 from widemargin.kernels.gamma import Spread
@@ -17,6 +16,7 @@ from widemargin.runtime.arrays import (
     Indices,
     Precision,
     count_rows,
+    dense,
     spaced,
     take_rows,
 )
@@ -71,7 +71,7 @@ class _FunctionPoints(_ExternalPoints):
 
     def _values(self, index: Indices, columns: Any) -> Array:
         values = self.function(columns, take_rows(self.data, self.rows[index]))
-        values = np.asarray(values.toarray() if sparse.issparse(values) else values, np.float64)
+        values = np.asarray(dense(values), np.float64)
         if values.shape != (shape := (count_rows(columns), len(index))):
             raise ValueError(
                 f"The kernel function was given {shape[0]} and {shape[1]} rows, so it must return "

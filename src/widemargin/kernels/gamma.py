@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from widemargin.kernels.storage import narrowed, used_features
-from widemargin.runtime.arrays import Array, Data, Floats, Indices, read_only
+from widemargin.runtime.arrays import Array, Data, Floats, Indices, dense, read_only
 from widemargin.runtime.compiler import compiled
 
 # Beyond this share of the pooled variance, the columns' means are offsets, such as a time stamp's.
@@ -52,7 +52,7 @@ class Spread:
         """The columns' means and variances. Empty columns of very wide data are left out."""
         X = narrowed(self.X, used_features(self.X))
         origin = X[self.rows[:1]]  # a constant column then has a variance of exactly zero
-        origin = (origin.toarray() if sparse.issparse(X) else origin)[0].astype(np.float64)
+        origin = dense(origin)[0].astype(np.float64)
         filled, first, second = _moments(X, self.rows, self.weights, origin)
         total = np.cumsum(self.weights)[-1]
         shift = (first - (total - filled) * origin) / total

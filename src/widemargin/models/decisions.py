@@ -19,6 +19,7 @@ from widemargin.runtime.arrays import (
     Indices,
     Precision,
     count_rows,
+    dense,
     spans,
     take_rows,
 )
@@ -183,6 +184,5 @@ def decisions_for(expansion: Expansion) -> Decisions:
     vectors = expansion.data
     if not isinstance(expansion.kernel, Linear) or used_features(vectors) is not None:
         return expansion
-    weights = linear_weights(vectors, expansion.coefficients)
-    weights = weights.toarray() if sparse.issparse(weights) else weights
+    weights = dense(linear_weights(vectors, expansion.coefficients))
     return Hyperplanes(np.asfortranarray(weights), expansion.intercepts)
