@@ -15,10 +15,11 @@ import numpy as np
 import workloads
 from contenders import OURS, PEERS, REFERENCE, Contender, Measurement, measure
 from hyperplanes import time_hyperplanes
-from selection import time_automatic, time_grid, time_probabilities
+from selection import time_automatic, time_grid, time_probabilities, time_reference_grid
 from tables import REFERENCES
 
 _SCORE_SLACK = 0.002
+_MOST_GRID_RATIO = 10
 
 
 def _in_own_process(work: Callable[..., Any], *arguments: Any) -> Any:
@@ -91,9 +92,10 @@ def _compare_many_fits(workload: workloads.Workload, peers: list[Contender]) -> 
 
 def _search_table(workload: workloads.Workload, _: list[Contender]) -> None:
     seconds, score = _in_own_process(time_automatic, workload)
-    _print_row(
-        workload.name, f"{seconds:.3g}", f"{score:.3f}", f"{REFERENCES[workload.name][1]:.3f}"
-    )
+    grid = time_reference_grid(workload, _MOST_GRID_RATIO * seconds)
+    ratio = f"over {_MOST_GRID_RATIO}x" if grid is None else f"{grid / seconds:.1f}x"
+    reference = REFERENCES[workload.name][1]
+    _print_row(workload.name, f"{seconds:.3g}", ratio, f"{score:.3f}", f"{reference:.3f}")
 
 
 def _table_for(group: str, names: list[str]) -> tuple[Callable[..., float | None], list[str]]:
@@ -103,7 +105,7 @@ def _table_for(group: str, names: list[str]) -> tuple[Callable[..., float | None
     return {
         "grid": (_compare_many_fits, [*names, "search", "largest difference"]),
         "probability": (_compare_many_fits, [*names, "fit", "log losses"]),
-        "automatic": (_search_table, ["seconds", "test score", "tuned SVM"]),
+        "automatic": (_search_table, ["seconds", "against a grid", "test score", "tuned SVM"]),
     }.get(group, (_compare, [*names, "fit", "predict", "MB, ours / peer", "score"]))
 
 

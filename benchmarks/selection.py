@@ -1,12 +1,16 @@
 """Jobs of many fits: grids, searches with no grid, and probabilities."""
 
+import time
 import warnings
 from importlib import import_module
+from multiprocessing import get_context
 from typing import Any, NamedTuple
 
+import joblib
 import numpy as np
 from contenders import OURS, Contender, median_seconds
 from joblib.externals.loky import get_reusable_executor
+from sklearn import svm
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from workloads import Workload
@@ -34,7 +38,7 @@ def _timed(contender: Contender, workload: Workload, wrap: Any) -> tuple[float, 
 def time_grid(contender: Contender, workload: Workload) -> Outcome:
     """The scores are each setting's mean."""
     search = import_module("widemargin").SearchCV if contender == OURS else GridSearchCV
-    seconds, model, _ = _timed(contender, workload, lambda svm: search(svm, GRID, n_jobs=-1))
+    seconds, model, _ = _timed(contender, workload, lambda each: search(each, GRID, n_jobs=-1))
     get_reusable_executor().shutdown()  # or this process waits minutes for idle workers
     return Outcome(seconds, model.cv_results_["mean_test_score"])
 
@@ -42,7 +46,7 @@ def time_grid(contender: Contender, workload: Workload) -> Outcome:
 def time_probabilities(contender: Contender, workload: Workload) -> Outcome:
     """The score is the test log loss."""
     seconds, model, (X, y) = _timed(
-        contender, workload, lambda svm: svm.set_params(probability=True)
+        contender, workload, lambda each: each.set_params(probability=True)
     )
     return Outcome(seconds, log_loss(y, model.predict_proba(X)))
 
@@ -51,3 +55,25 @@ def time_automatic(workload: Workload) -> Outcome:
     """The score is the test accuracy or R2."""
     seconds, model, test = _timed(OURS, workload, import_module("widemargin").SearchCV)
     return Outcome(seconds, model.score(*test))
+
+
+def _run_reference_grid(workload: Workload, begun: Any) -> None:
+    X, y, _, _ = workload.load()
+    y = (y - y.mean()) / y.std() if workload.estimator == "SVR" else y
+    begun.set()
+    with joblib.parallel_config("threading"):  # LIBSVM releases the GIL, and threads die with us
+        GridSearchCV(getattr(svm, workload.estimator)(cache_size=2000), GRID, n_jobs=-1).fit(X, y)
+
+
+def time_reference_grid(workload: Workload, most_seconds: float) -> float | None:
+    """scikit-learn on the whole grid, which can take hours. None if it was stopped."""
+    context = get_context("spawn")
+    begun = context.Event()
+    process = context.Process(target=_run_reference_grid, args=(workload, begun))
+    process.start()
+    begun.wait(60)
+    start = time.perf_counter()
+    process.join(most_seconds)
+    process.kill()
+    seconds = time.perf_counter() - start
+    return seconds if seconds < most_seconds else None

@@ -14,6 +14,7 @@ from widemargin.kernels.gamma import Spread
 from widemargin.kernels.points import Source
 from widemargin.runtime.arrays import spaced
 from widemargin.search.folds import Fold
+from widemargin.training import ClassRule
 
 AUTO = "auto"
 KERNELS = ("linear", "rbf", "laplacian", "poly")  # of equal scores, the first wins
@@ -124,13 +125,9 @@ class Readings:
     def _largest_nu(self, fold: Fold) -> float:
         y, weights, classes = fold.data.examples.y, fold.weights(len(fold.train)), fold.data.classes
         assert classes is not None
-        totals = np.bincount(y, weights, len(classes)) * class_weights(
-            self._svm.class_weight, classes, y, weights
-        )
-        least = totals[totals > 0].min()
-        return (
-            2 * least / (totals.sum() if self._svm.multi_class == "ovr" else least + totals.max())
-        )
+        factors = class_weights(self._svm.class_weight, classes, y, weights)
+        rule = ClassRule(classes, factors, self._svm.multi_class == "ovr")
+        return rule.largest_nu(np.bincount(y, weights, len(classes)) * factors)[0]
 
     def _mean_l1_distance(self) -> float:
         rows = spaced(self._rows, 400)

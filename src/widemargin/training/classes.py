@@ -59,6 +59,11 @@ class ClassRule:
         first, second = sorted((duel.positive, duel.negative))
         return f"classes {names[first]!r} and {names[second]!r}"
 
+    def largest_nu(self, totals: Floats) -> tuple[float, Duel]:
+        """For classes of these total weights, with the duel that sets it."""
+        limits = [(_largest_nu(*_sides(duel, totals)), duel) for duel in self.duels()]
+        return min(limits, key=lambda limit: limit[0])
+
     def problem(self, rows: Indices, signs: Floats, bounds: Floats) -> DualProblem:
         if self.nu is not None:
             return nu_classification(rows, signs, bounds, self.nu)
@@ -80,14 +85,11 @@ def _largest_nu(positive: float, negative: float) -> float:
     return 2 * min(positive, negative) / (positive + negative) if positive and negative else 1.0
 
 
-def _check_nu(rule: ClassRule, nu: float, duels: list[Duel], totals: Floats) -> None:
-    def largest_nu(duel: Duel) -> float:
-        return _largest_nu(*_sides(duel, totals))
-
-    worst = min(duels, key=largest_nu)
-    if nu > largest_nu(worst) * (1 + 1e-14):
-        digits = 3 - math.floor(math.log10(largest_nu(worst)))
-        feasible = math.floor(largest_nu(worst) * (1 + 1e-15) * 10**digits) / 10**digits
+def _check_nu(rule: ClassRule, nu: float, totals: Floats) -> None:
+    largest, worst = rule.largest_nu(totals)
+    if nu > largest * (1 + 1e-14):
+        digits = 3 - math.floor(math.log10(largest))
+        feasible = math.floor(largest * (1 + 1e-15) * 10**digits) / 10**digits
         raise ValueError(
             f"The specified nu is infeasible: {rule.describe(worst)} are so unequal in weight that "
             f"the largest feasible nu is {feasible:g}, not {nu:g}. Lower nu, or set "
@@ -115,7 +117,7 @@ class _Tournament:
             np.where(factors, rule.class_weights, 1) if rule.nu is None else np.ones(len(factors))
         )
         if rule.nu is not None:
-            _check_nu(rule, rule.nu, self.duels, self._totals)
+            _check_nu(rule, rule.nu, self._totals)
         use = GramUse(cache_size, in_pairs=len(factors) > 2 and not rule.one_vs_rest)
         costs = self._leftovers * (rule.C if rule.nu is None else 1)
         self.trainer = trainer = Trainer(

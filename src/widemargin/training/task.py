@@ -80,8 +80,9 @@ class TrainingSet:
                 source = Source(self.examples.X, distinct.rows, run, True, use.balanced, self._memo)
                 segments = distinct.edges if use.in_pairs else distinct.edges[[0, -1]]
                 search = Sharing(self._memo, n_kept) if self.is_searched else None
-                gram = gram_for(kernel.bind(source), run, segments, room, search)
-                self._grams[key] = Grams(gram, min(room // (2 * n_kept), _MOST_HELD_BYTES))
+                held_room = room // 3 * self.is_searched
+                gram = gram_for(kernel.bind(source), run, segments, room - held_room, search)
+                self._grams[key] = Grams(gram, min(held_room // n_kept, _MOST_HELD_BYTES))
             return self._grams[key]
 
 
