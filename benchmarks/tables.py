@@ -26,15 +26,14 @@ REFERENCES = {
 }
 
 
-def _read(folder: Path, name: str) -> tuple[Any, Any]:
+def read(folder: Path, name: str) -> tuple[Any, Any]:
     """The table, and its target's name."""
     tables = folder / "tables"
     match name:
         case "penguins":
             return pd.read_csv(tables / "penguins.csv"), "species"
         case "titanic":
-            left_out = ["PassengerId", "Name", "Ticket", "Cabin"]
-            return pd.read_csv(tables / "titanic_train.csv").drop(columns=left_out), "Survived"
+            return pd.read_csv(tables / "titanic_train.csv"), "Survived"
         case "wine-quality":
             return pd.read_csv(tables / "winequality-red.csv", sep=";"), "quality"
         case "credit":
@@ -43,7 +42,7 @@ def _read(folder: Path, name: str) -> tuple[Any, Any]:
                 lambda cell: cell.decode() if isinstance(cell, bytes) else cell
             ), "class"
         case "adult":
-            return pd.read_csv(tables / "adult.data.gz", header=None).rename(columns=str), "14"
+            return pd.read_csv(tables / "adult.data.gz", header=None).add_prefix("x"), "x14"
         case "power-plant":
             return pd.read_excel(tables / "Folds5x2_pp.xlsx"), "EP"
         case "housing":
@@ -53,7 +52,9 @@ def _read(folder: Path, name: str) -> tuple[Any, Any]:
 
 
 def encoded(folder: Path, name: str) -> tuple[Any, Any, Any, Any]:
-    frame, target = _read(folder, name)
+    frame, target = read(folder, name)
+    if name == "titanic":
+        frame = frame.drop(columns=["PassengerId", "Name", "Ticket", "Cabin"])
     y, is_test = np.asarray(frame.pop(target)), np.arange(len(frame)) % 5 == 4
     encoder = make_column_transformer(
         (

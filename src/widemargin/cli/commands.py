@@ -1,5 +1,6 @@
 """The `widemargin` command. The library is imported when a command runs, so `--help` is quick."""
 
+import io
 import sys
 import warnings
 from pathlib import Path
@@ -7,21 +8,34 @@ from typing import Any
 
 import click
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+from widemargin.cli import options
+from widemargin.cli.libsvm_flags import PREDICT_HELP, TRAIN_HELP
+from widemargin.cli.options import FILE, check_output, named_after
+
+_LIBSVM_STYLE = {"ignore_unknown_options": True}
 
 
 class _Commands(click.Group):
     """Shows a fault in the user's input as one line, and a warning without its source line."""
 
     def invoke(self, context: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         with warnings.catch_warnings():
             warnings.showwarning = lambda text, *_, **__: click.echo(f"Warning: {text}", err=True)
             try:
                 return super().invoke(context)
             except BrokenPipeError:
                 raise  # click ends quietly
-            except (ValueError, OSError) as fault:
-                raise click.ClickException(str(fault)) from fault
+            except click.UsageError as fault:
+                raise click.UsageError(fault.format_message()) from None
+            except (ValueError, OSError, MemoryError) as fault:
+                lines = str(fault).splitlines() or ["There is not enough memory."]
+                raise click.ClickException(lines[0]) from fault
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)
 
 
 @click.group(cls=_Commands)
@@ -31,39 +45,76 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("data", type=_FILE)
-@click.option(
-    "--target",
-    metavar="COLUMN",
-    help="The CSV column to predict: a name, or a number from 1. The default is the last one.",
-)
-@click.option(
-    "-o",
-    "--output",
-    metavar="MODEL",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Where to save the model.",
-)
-def train(data: Path, target: str | None, output: Path) -> None:
-    """Train on a LIBSVM or numeric CSV file, and print a held-out score."""
-    if output.exists() and output.samefile(data):
-        raise click.UsageError("-o names the data file, which the model would overwrite.")
-    if not output.resolve().parent.is_dir():
-        raise click.UsageError(f"-o names a file in {output.parent}, which is not a folder.")
-    from widemargin.cli.train import run
+@click.argument("data", type=FILE)
+@options.output("MODEL", "Where to save the model. By default DATA with the ending .wm.")
+@options.roles
+@options.settings
+@click.option("--no-probabilities", is_flag=True, help="Skip the calibration, which saves time.")
+@options.reading
+@options.as_json
+def train(data: Path, output: Path | None, **arguments: Any) -> None:
+    """Tune, score and save a model of one column.
 
-    run(data, target, output, show_progress=sys.stderr.isatty())
+    Settings that no option fixes are searched for.
+    """
+    output = check_output(output or named_after(data, ".wm"), data)
+    from widemargin.cli import training
+
+    training.train(data, output, arguments)
 
 
 @main.command()
-@click.argument("model", type=_FILE)
-@click.argument("data", type=_FILE)
-def predict(model: Path, data: Path) -> None:
-    """Print a prediction for each row of DATA.
+@click.argument("model", type=FILE)
+@click.argument("data", type=FILE)
+@options.output("FILE", "Where to write the CSV. By default standard output.")
+@click.option("--probabilities", is_flag=True, help="Add each class's probability.")
+@click.option(
+    "--copy", metavar="COLUMN", multiple=True, help="Add a column of DATA, such as an id."
+)
+@options.reading
+def predict(model: Path, data: Path, output: Path | None, **arguments: Any) -> None:
+    """Write a prediction for each row, as CSV."""
+    output = output and check_output(output, model, data)
+    from widemargin.cli import applying
 
-    If DATA holds the true targets, the score goes to standard error.
-    """
-    from widemargin.cli.predict import run
+    applying.predict(model, data, output, arguments)
 
-    run(model, data)
+
+@main.command()
+@click.argument("model", type=FILE)
+@click.argument("data", type=FILE)
+@options.reading
+@options.as_json
+def evaluate(model: Path, data: Path, **arguments: Any) -> None:
+    """Score a model on rows whose targets are known."""
+    from widemargin.cli import applying
+
+    applying.evaluate(model, data, arguments)
+
+
+@main.command()
+@click.argument("model", type=FILE)
+@options.output("FILE", "Where to write it. By default MODEL with the ending .onnx.")
+@click.option("--float64", is_flag=True, help="Take and give float64, not float32.")
+def export(model: Path, output: Path | None, float64: bool) -> None:
+    """Write a model of numeric columns as ONNX."""
+    output = check_output(output or model.with_suffix(".onnx"), model)
+    from widemargin.cli import applying
+
+    applying.export(model, output, float64)
+
+
+@main.command("svm-train", context_settings=_LIBSVM_STYLE, help=TRAIN_HELP)
+@click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="DATA [MODEL]")
+def svm_train(words: tuple[str, ...]) -> None:
+    from widemargin.cli import libsvm_tools
+
+    libsvm_tools.train(words)
+
+
+@main.command("svm-predict", context_settings=_LIBSVM_STYLE, help=PREDICT_HELP)
+@click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="DATA MODEL OUTPUT")
+def svm_predict(words: tuple[str, ...]) -> None:
+    from widemargin.cli import libsvm_tools
+
+    libsvm_tools.predict(words)

@@ -9,8 +9,9 @@ from sklearn.utils import Tags
 from widemargin.estimators.common import Estimator, public_sparse
 from widemargin.estimators.parameters import check_parameters
 from widemargin.kernels import RBF, Kernel, Laplacian, Linear, Polynomial, Sigmoid
-from widemargin.kernels.base import canonical
+from widemargin.kernels.base import canonical, checked_strings
 from widemargin.kernels.external import ExternalKernel, Function, Precomputed
+from widemargin.kernels.storage import onto_features
 from widemargin.models import Decisions, Expansion, Hyperplanes, decisions_for
 from widemargin.models.decisions import linear_weights
 from widemargin.runtime.arrays import Array, Data, count_rows, dense, read_only, take_rows
@@ -41,11 +42,15 @@ class KernelEstimator(Estimator):
 
     def _checked_X(self, X: Data, reset: bool) -> Data:
         kernel = getattr(self, "kernel_", None) or self._chosen_kernel()
+        if kernel.takes == "strings":
+            return checked_strings(X)
         if isinstance(kernel, Function):
             return X.tocsr() if sparse.issparse(X) else X
         if isinstance(kernel, Precomputed) and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported: pass a dense matrix.")
         X = super()._checked_X(X, reset)
+        if not hasattr(self, "n_features_in_"):
+            return self._of_any_width(X)
         if reset and isinstance(kernel, Precomputed) and X.shape[0] != X.shape[1]:
             raise ValueError(
                 "Precomputed matrix must be a square matrix. Input is a "
@@ -53,11 +58,18 @@ class KernelEstimator(Estimator):
             )
         return X
 
-    def _calls_users_code(self) -> bool:
-        return callable(self.kernel) and not isinstance(self.kernel, Kernel)
+    def _of_any_width(self, X: Data) -> Data:
+        """LIBSVM's models do not say how many features there are."""
+        if not isinstance(self.kernel_, Precomputed):
+            return onto_features(X, self.support_vectors_.shape[1] - 1)
+        if X.shape[1] < (n_needed := self.support_.max(initial=-1) + 1):
+            raise ValueError(f"Each row needs {n_needed} kernel values, but has {X.shape[1]}.")
+        return X
 
-    def _input_kind(self) -> tuple[Any, ...]:
-        return *super()._input_kind(), self._calls_users_code(), self.kernel == "precomputed"
+    def _takes(self) -> str:
+        if callable(self.kernel):
+            return self._chosen_kernel().takes
+        return Precomputed.takes if self.kernel == "precomputed" else Kernel.takes
 
     def _finish(self, X: Data, fit: Fit, dual_coef: Array) -> None:
         self.kernel_ = fit.kernel
@@ -66,6 +78,8 @@ class KernelEstimator(Estimator):
         self.dual_coef_, self.intercept_ = dual_coef, fit.intercepts
         if isinstance(fit.kernel, ExternalKernel):
             self.support_vectors_ = np.empty((0, 0))
+        elif fit.kernel.takes == "strings":
+            self.support_vectors_ = X[fit.support]
         elif sparse.issparse(X):
             self.support_vectors_ = public_sparse(X[fit.support])
             self.dual_coef_ = public_sparse(dual_coef)
@@ -103,11 +117,17 @@ class KernelEstimator(Estimator):
         """Assemble attributes that came from a file. The compiled loops trust their shapes."""
         check_parameters(self, self._rules)
         n_functions, n_vectors = self._coefficients().shape
+        n_features = getattr(self, "n_features_in_", None)
         if isinstance(self.kernel_, Precomputed):
-            fits = all(0 <= row < self.n_features_in_ for row in self.support_)
+            fits = all(0 <= row < (n_features or np.inf) for row in self.support_)
+        elif self.kernel_.takes == "strings":
+            fits = len(checked_strings(["", *self.support_vectors_])) == 1 + n_vectors
         else:
             self.support_vectors_ = vectors = canonical(self.support_vectors_)
-            fits = vectors.shape == (n_vectors, self.n_features_in_) and vectors.dtype == float
+            fits = (
+                vectors.shape == (n_vectors, n_features or vectors.shape[1])
+                and vectors.dtype == float
+            )
         if not (fits and len(self.support_) == n_vectors and len(self.intercept_) == n_functions):
             raise ValueError("its arrays do not fit together")
         self._assemble()

@@ -52,6 +52,10 @@ class ClassifierBase(ClassifierMixin, Estimator):
     def _is_calibrated(self) -> bool:
         return self.probability and len(getattr(self, "probA_", ())) > 0
 
+    @property
+    def _calibrated(self) -> Calibrated:
+        return Calibrated(self._classifier, -self.probA_, self._offset_sign * self.probB_)
+
     @available_if(_has_probabilities)
     def predict_proba(self, X: Data) -> Floats:
         """The probability of each class, in the order of `classes_`."""
@@ -60,8 +64,7 @@ class ClassifierBase(ClassifierMixin, Estimator):
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        calibrated = Calibrated(self._classifier, -self.probA_, self._offset_sign * self.probB_)
-        return calibrated(X, self.n_jobs)
+        return self._calibrated(X, self.n_jobs)
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Data) -> Floats:

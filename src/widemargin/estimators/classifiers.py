@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 
 from widemargin.estimators.base import KernelEstimator
 from widemargin.estimators.classification import ClassifierBase
 from widemargin.estimators.documentation import documented
 from widemargin.estimators.parameters import RULES, Rule, number, store_arguments
 from widemargin.models import Classifier
+from widemargin.models.pairs import packed, unpacked
 from widemargin.runtime.arrays import Data, Floats, Indices
 from widemargin.training import ClassRule, Task, train_classifier
 
@@ -34,15 +34,11 @@ class _KernelClassifier(ClassifierBase, KernelEstimator):
         self.n_support_ = np.bincount(y[fit.support], minlength=len(classes)).astype(np.int32)
         iterations = [certificate.iterations for certificate in fit.certificates]
         self.n_iter_ = np.minimum(iterations, np.iinfo(np.int32).max).astype(np.int32)
-        entries = fit.coefficients.tocoo()
-        lines, n_lines = entries.row, entries.shape[0]
-        if not one_vs_rest:
-            # A vector's coefficients stand in the order of the classes that it was trained against.
-            first, second = (side[entries.row] for side in np.triu_indices(len(classes), 1))
-            lines = np.where(y[fit.support][entries.col] == first, second - 1, first)
-            n_lines = len(classes) - 1
-        dual_coef = np.zeros((n_lines, len(fit.support)))
-        dual_coef[lines, entries.col] = entries.data
+        dual_coef = (
+            fit.coefficients.toarray()
+            if one_vs_rest and len(classes) > 2
+            else packed(fit.coefficients, self.n_support_)
+        )
         self._finish(X, fit, dual_coef)
         return fit.warm
 
@@ -51,20 +47,14 @@ class _KernelClassifier(ClassifierBase, KernelEstimator):
         return self.dual_coef_.shape[0] == len(self.classes_)
 
     def _coefficients(self) -> Any:
-        matrix = super()._coefficients()
         if self._is_one_vs_rest:
-            return matrix
-        n_classes, entries = len(self.classes_), matrix.tocoo()
-        own = np.repeat(np.arange(n_classes), self.n_support_)[entries.col]
-        other = entries.row + (entries.row >= own)
-        first, second = np.minimum(own, other), np.maximum(own, other)
-        duels = first * (2 * n_classes - first - 3) // 2 + second - 1
-        shape = (n_classes * (n_classes - 1) // 2, matrix.shape[1])
-        return sparse.csc_array((entries.data, (duels, entries.col)), shape=shape)
+            return super()._coefficients()
+        return unpacked(self.dual_coef_, self.n_support_)
 
     @property
     def _classifier(self) -> Classifier:
-        return Classifier(self._decisions, self._is_one_vs_rest, self.n_support_ > 0)
+        order = getattr(self, "class_order_", None)  # of a model from LIBSVM
+        return Classifier(self._decisions, self._is_one_vs_rest, self.n_support_ > 0, order)
 
     def decision_function(self, X: Data) -> Floats:
         """For two classes, one value for each row, which is positive for `classes_[1]`.

@@ -35,7 +35,7 @@ class Estimator(BaseEstimator):
     n_iter_: Any
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "certificate_")
+        return hasattr(self, "intercept_")
 
     def _sorts_features(self) -> bool:
         return True
@@ -74,20 +74,23 @@ class Estimator(BaseEstimator):
         """Set the fitted attributes, and return what a later task can start from."""
         raise NotImplementedError
 
+    def _takes(self) -> str:
+        """The kind of input, as in `Kernel.takes`."""
+        return "vectors"
+
     def _calls_users_code(self) -> bool:
         """If so, it runs on one thread."""
-        return False
-
-    def _input_kind(self) -> tuple[Any, ...]:
-        """Equal for estimators that can share a training set."""
-        return (type(self).__name__,)
+        return self._takes() == "anything"
 
     def _limits(self) -> Limits:
         return Limits(float(self.tol), int(self.max_iter))
 
     def fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
         """Train on the rows of X. A whole-number weight acts as that many copies of its row."""
-        data, start = self._training_set(X, y, sample_weight), self.__dict__.pop("_warm", None)
+        return self._fit(self._training_set(X, y, sample_weight))
+
+    def _fit(self, data: TrainingSet) -> Self:
+        start = self.__dict__.pop("_warm", None)
         with Run(
             1 if self._calls_users_code() else self.n_jobs, self.max_time, bool(self.verbose)
         ) as run:

@@ -27,4 +27,4 @@ def warn_unless_converged(estimator: Any) -> None:
         "no margin": "The classes overlap too much for this nu: the margin shrinks to nothing, so "
         f"the model is arbitrary. Raise nu above the error rate that you expect, or {_SCALE}.",
     }
-    warnings.warn(messages[certificate.reason], ConvergenceWarning, stacklevel=3)
+    warnings.warn(messages[certificate.reason], ConvergenceWarning, stacklevel=4)

@@ -8,11 +8,15 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin.formats.atomic import replacing
+from widemargin.formats.libsvm_model import read_libsvm_model
 from widemargin.formats.values import decode, encode
 from widemargin.runtime.arrays import Array
-from widemargin.tables import TableModel
+from widemargin.runtime.memory import available_bytes
+from widemargin.tables.model import TableModel
 
 _VERSION = 1
+_LONGEST_DOCUMENT = 2**28
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -22,29 +26,18 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     arrays: list[Array] = []
     value = encode(model, arrays)
     document = {"format": "widemargin", "version": _VERSION, "arrays": len(arrays), "model": value}
-    path = Path(path).resolve()
-    if path.exists() and not path.is_file():
-        raise ValueError(f"{path} is not a regular file, so the model cannot replace it.")
-    draft = path.with_name(f".{os.urandom(8).hex()}.wm-draft")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                draft.chmod(path.stat().st_mode)  # a private model stays private
-            with zipfile.ZipFile(file, "w") as archive:
-                # ZipInfo has a fixed date, so equal models give equal files.
-                archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(document, indent=1))
-                for position, array in enumerate(arrays):
-                    archive.writestr(zipfile.ZipInfo(f"arrays/{position}"), array.tobytes())
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        # ZipInfo has a fixed date, so equal models give equal files.
+        archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(document, indent=1))
+        for position, array in enumerate(arrays):
+            archive.writestr(zipfile.ZipInfo(f"arrays/{position}"), array.tobytes())
 
 
 def _read(archive: zipfile.ZipFile, size: int) -> Any:
     if sum(member.file_size for member in archive.infolist()) > size:
         raise ValueError("its contents are larger than the file")
+    if archive.getinfo("model.json").file_size > _LONGEST_DOCUMENT or 3 * size > available_bytes():
+        raise ValueError(f"at {size / 2**20:,.0f} MB it is too large for the memory or the format")
     document = json.loads(archive.read("model.json"))
     if document["format"] != "widemargin":
         raise ValueError("it belongs to another program")
@@ -55,8 +48,10 @@ def _read(archive: zipfile.ZipFile, size: int) -> Any:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model that `save` or `widemargin train` wrote. No code in the file is ever run."""
+    """Read a model that `save`, `widemargin train` or LIBSVM wrote. No code in it is ever run."""
     with Path(path).open("rb") as file:
+        if b"svm_type" in file.peek()[:20]:
+            return read_libsvm_model(path)
         try:
             with zipfile.ZipFile(file) as archive:
                 return _read(archive, os.fstat(file.fileno()).st_size)

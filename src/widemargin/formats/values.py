@@ -14,13 +14,18 @@ from widemargin.estimators.parameters import check_parameters
 from widemargin.kernels.external import Precomputed
 from widemargin.runtime.arrays import Array
 from widemargin.solvers import Certificate
-from widemargin.tables.model import Scaling, TableModel
-from widemargin.tables.table import Schema
+from widemargin.tables.encoders import ENCODERS, Scaling
+from widemargin.tables.encoding import Encoding
+from widemargin.tables.labels import Target
+from widemargin.tables.model import TableModel
+from widemargin.tables.spelling import Spelling
+from widemargin.tables.study import Source
 
+_RECORDS = (Certificate, TableModel, Source, Spelling, Target, Encoding, Scaling, *ENCODERS)
 _CLASSES = {
     **{name: getattr(estimators, name) for name in estimators.__all__},
     **{name: getattr(kernels, name) for name in kernels.__all__},
-    **{each.__name__: each for each in (Certificate, Precomputed, Scaling, Schema, TableModel)},
+    **{each.__name__: each for each in (Precomputed, *_RECORDS)},
 }
 
 
@@ -57,8 +62,8 @@ def encode(value: Any, arrays: list[Array]) -> Any:
         return {"array": len(arrays) - 1, "dtype": value.dtype.str, "shape": list(value.shape)}
     if _CLASSES.get(name := type(value).__name__) is not type(value):
         raise ValueError(
-            f"A model file holds no code, so it cannot hold {value!r}. Use a kernel from "
-            "widemargin.kernels, or pickle the model."
+            f"A model file holds no code, so it cannot hold {value!r}. Save one of widemargin's "
+            "estimators (of a search, its best_estimator_) with one of its kernels, or use pickle."
         )
     if is_dataclass(value):
         return {

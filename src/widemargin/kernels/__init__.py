@@ -6,16 +6,22 @@ array([[3.]])
 """
 
 from widemargin.kernels.base import Kernel, Product, Scaled, Sum
+from widemargin.kernels.histograms import ChiSquared, Intersection
 from widemargin.kernels.standard import RBF, Laplacian, Linear, Polynomial, Sigmoid
+from widemargin.kernels.strings import Mismatch, Spectrum
 
 __all__ = [
     "RBF",
+    "ChiSquared",
+    "Intersection",
     "Kernel",
     "Laplacian",
     "Linear",
+    "Mismatch",
     "Polynomial",
     "Product",
     "Scaled",
     "Sigmoid",
+    "Spectrum",
     "Sum",
 ]

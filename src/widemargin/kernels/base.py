@@ -15,7 +15,7 @@ from widemargin.kernels.combined import ProductPoints, SumPoints
 from widemargin.kernels.copying import has_duplicates
 from widemargin.kernels.gamma import Spread
 from widemargin.kernels.points import Points, Source
-from widemargin.runtime.arrays import Data, Floats
+from widemargin.runtime.arrays import Array, Data, Floats
 
 
 def canonical(X: Data, sort: bool = True) -> Data:
@@ -31,10 +31,23 @@ def canonical(X: Data, sort: bool = True) -> Data:
     return X
 
 
+def checked_strings(X: Data) -> Array:
+    """A list, array, series or lone column of strings, as a flat array."""
+    strings = np.asarray([] if isinstance(X, str) or sparse.issparse(X) else X, object)
+    strings = strings[:, 0] if strings.shape[1:] == (1,) else strings
+    if strings.ndim != 1 or not len(strings):
+        raise ValueError("A string kernel takes a list of strings, with one for each row.")
+    for row, string in enumerate(strings):
+        if not isinstance(string, str):
+            raise ValueError(f"A string kernel takes strings, but row {row} is {string!r}.")
+    return strings
+
+
 class Kernel(BaseEstimator, ABC):
     """A similarity between two points. Kernels can be called, added, multiplied and scaled."""
 
     __array_ufunc__ = None  # so that a NumPy number times a kernel is a kernel
+    takes = "vectors"  # or "strings", "kernel values" or "anything"
 
     @abstractmethod
     def resolved(self, spread: Spread) -> "Kernel":
@@ -62,14 +75,17 @@ class Kernel(BaseEstimator, ABC):
 
     def __call__(self, X: Data, Z: Data = None) -> Floats:
         """The matrix K(X[i], Z[j]). Z defaults to X, and `gamma="scale"` is read from it."""
-        X, Z = (
-            canonical(check_array(data, "csr", dtype=[np.float64, np.float32], order="C"))
-            for data in (X, X if Z is None else Z)
-        )
-        if X.shape[1] != Z.shape[1]:
-            raise ValueError(f"X has {X.shape[1]} features, but Z has {Z.shape[1]}.")
+        Z = X if Z is None else Z
+        if self.takes == "strings":
+            X, Z = checked_strings(X), checked_strings(Z)
+        else:
+            checks = {"dtype": [np.float64, np.float32], "order": "C"}
+            X, Z = (canonical(check_array(data, "csr", **checks)) for data in (X, Z))
+            if X.shape[1] != Z.shape[1]:
+                raise ValueError(f"X has {X.shape[1]} features, but Z has {Z.shape[1]}.")
         rows, columns = np.arange(X.shape[0]), np.arange(Z.shape[0])
-        points = self.resolved(Spread(Z, columns, np.ones(len(columns)))).bind(Source(Z, columns))
+        seen = np.concatenate([X, Z]) if self.takes == "strings" else Z
+        points = self.resolved(Spread.of(seen)).bind(Source(Z, columns))
         block = points.like(X).block(rows, points.columns(columns, np.float64))
         return np.ascontiguousarray(block)
 
@@ -103,6 +119,14 @@ class _Pair(Kernel):
         self.left = left
         self.right = right
 
+    @property
+    def takes(self) -> str:  # type: ignore[override]
+        if self.left.takes != self.right.takes:
+            raise ValueError(
+                f"A kernel on {self.left.takes} cannot be joined to one on {self.right.takes}."
+            )
+        return self.left.takes
+
     def resolved(self, spread: Spread) -> Kernel:
         return type(self)(self.left.resolved(spread), self.right.resolved(spread))
 
@@ -131,6 +155,10 @@ class Scaled(Kernel):
     def __init__(self, kernel: Kernel, factor: float = 1.0) -> None:
         self.kernel = kernel
         self.factor = factor
+
+    @property
+    def takes(self) -> str:  # type: ignore[override]
+        return self.kernel.takes
 
     def resolved(self, spread: Spread) -> Kernel:
         return Scaled(self.kernel.resolved(spread), self._number("factor", least=0))

@@ -119,6 +119,8 @@ class ExternalKernel(Kernel):
 class Function(ExternalKernel):
     """`function(X, Z)` returns the matrix of kernel values. It is called on one thread."""
 
+    takes = "anything"
+
     def __init__(self, function: Callable[[Data, Data], Any]) -> None:
         self.function = function
 
@@ -128,6 +130,8 @@ class Function(ExternalKernel):
 
 class Precomputed(ExternalKernel):
     """Each row of the data holds a point's kernel values against all training rows."""
+
+    takes = "kernel values"
 
     def bind(self, source: Source) -> _ExternalPoints:
         return _MatrixPoints(source.data, source.rows)

@@ -47,8 +47,13 @@ class Spread:
     rows: Indices
     weights: Floats
 
+    @classmethod
+    def of(cls, X: Data) -> "Spread":
+        """Of all rows, with equal weights."""
+        return cls(X, np.arange(X.shape[0]), np.ones(X.shape[0]))
+
     @cached_property
-    def _columns(self) -> tuple[Floats, Floats]:
+    def columns(self) -> tuple[Floats, Floats]:
         """The columns' means and variances. Empty columns of very wide data are left out."""
         X = narrowed(self.X, used_features(self.X))
         origin = X[self.rows[:1]]  # a constant column then has a variance of exactly zero
@@ -61,18 +66,18 @@ class Spread:
 
     def variance(self) -> float:
         """The mean squared distance of the rows from their mean."""
-        return float(self._columns[1].sum())
+        return float(self.columns[1].sum())
 
     def mean_square(self) -> float:
         """The mean squared length of the rows."""
-        return self.variance() + float(np.square(self._columns[0]).sum())
+        return self.variance() + float(np.square(self.columns[0]).sum())
 
     def gamma(self, rule: str, l1: bool) -> float:
         n_features = self.X.shape[1]
         if rule == "auto":
             return 1 / n_features
         with np.errstate(over="ignore", invalid="ignore"):
-            means, variances = self._columns
+            means, variances = self.columns
             if l1:
                 extent = np.sqrt(variances).sum()
             else:

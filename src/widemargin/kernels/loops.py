@@ -30,7 +30,7 @@ from widemargin.runtime.lanes import (
     width,
 )
 
-DOT, SQUARED_DISTANCE, L1_DISTANCE = range(3)
+DOT, SQUARED_DISTANCE, L1_DISTANCE, MINIMUM, HARMONIC = range(5)
 POWER, DECAY, TANH = range(3)
 STORE, SUM, MIX = range(3)
 
@@ -61,6 +61,11 @@ class Formula(NamedTuple):
 
 
 LINEAR = Formula(DOT, POWER)
+
+
+def overlap_of(formula: Formula) -> int | None:
+    """The measure, if it is one for histograms. None compiles the loops without those."""
+    return formula.measure if formula.measure >= MINIMUM else None
 
 
 class Output(NamedTuple):
@@ -178,7 +183,9 @@ def _finish_strip(
 
 
 @inlined
-def _add_term(measure: int, so_far: Any, x: Any, z: Any) -> Any:
+def _add_term(measure: int, overlap: int | None, so_far: Any, x: Any, z: Any) -> Any:
+    if overlap is not None:
+        return so_far + (if_greater(z, x, x, z) if overlap == MINIMUM else z * x / (z + x + 1e-37))
     if measure == DOT:
         return fma(z, x, so_far)
     difference = z - x
@@ -189,7 +196,13 @@ def _add_term(measure: int, so_far: Any, x: Any, z: Any) -> Any:
 
 @inlined
 def _measure_strip(
-    measure: int, rows: DenseRows, first: int, panels: Array, panel: int, strip: Array
+    measure: int,
+    overlap: int | None,
+    rows: DenseRows,
+    first: int,
+    panels: Array,
+    panel: int,
+    strip: Array,
 ) -> None:
     values, _, index = rows
     lanes, n_features, last = width(panels), values.shape[1], len(index) - 1
@@ -206,10 +219,10 @@ def _measure_strip(
             for feature in range(start, min(start + _FEATURE_RUN, n_features)):
                 z = load(panels, (panel * n_features + feature) * lanes)
                 k = np.uintp(feature)
-                a = _add_term(measure, a, values[p, k], z)
-                b = _add_term(measure, b, values[q, k], z)
-                c = _add_term(measure, c, values[r, k], z)
-                d = _add_term(measure, d, values[s, k], z)
+                a = _add_term(measure, overlap, a, values[p, k], z)
+                b = _add_term(measure, overlap, b, values[q, k], z)
+                c = _add_term(measure, overlap, c, values[r, k], z)
+                d = _add_term(measure, overlap, d, values[s, k], z)
             store(strip, at, a)
             store(strip, at + lanes, b)
             store(strip, at + 2 * lanes, c)
@@ -217,7 +230,9 @@ def _measure_strip(
 
 
 @compiled
-def dense_tile(formula: Formula, rows: DenseRows, columns: DenseColumns, output: Output) -> None:
+def dense_tile(
+    formula: Formula, rows: DenseRows, columns: DenseColumns, output: Output, overlap: int | None
+) -> None:
     panels, terms = columns.panels, _column_terms(columns, output)
     lanes = width(panels)
     strip = aligned(_STRIP_ROWS * lanes, panels.dtype)
@@ -227,14 +242,16 @@ def dense_tile(formula: Formula, rows: DenseRows, columns: DenseColumns, output:
     for start in range(0, len(rows.chosen), chunk):
         for panel in range(len(panels)):
             for first in range(start, min(start + chunk, len(rows.chosen)), _STRIP_ROWS):
-                _measure_strip(formula.measure, rows, first, panels, panel, strip)
+                _measure_strip(formula.measure, overlap, rows, first, panels, panel, strip)
                 _finish_strip(formula, strip, rows, first, terms, panel * lanes, output)
                 for row in range(len(rows.chosen) - first, _STRIP_ROWS):  # repeats of the last row
                     store(strip, row * lanes, spread(0.0, strip))
 
 
 @compiled
-def sparse_tile(formula: Formula, rows: SparseRows, columns: SparseRows, output: Output) -> None:
+def sparse_tile(
+    formula: Formula, rows: SparseRows, columns: SparseRows, output: Output, overlap: int | None
+) -> None:
     """Evaluate sparse rows against sparse columns, one panel of which is made dense at a time.
 
     Only the rows' non-zeros are visited. For the L1 distance each adds |x - z| - |z|, and the
@@ -269,8 +286,8 @@ def sparse_tile(formula: Formula, rows: SparseRows, columns: SparseRows, output:
                 begin, end = starts[np.uintp(point)], starts[np.uintp(point + 1)]
                 for at in range(np.uintp(begin), np.uintp(end)):
                     z = load(panel, line_of[features[at]] * lanes)
-                    if formula.measure == DOT:
-                        measure = fma(z, values[at], measure)
+                    if formula.measure != L1_DISTANCE:
+                        measure = _add_term(DOT, overlap, measure, values[at], z)
                     else:
                         measure = measure + (abs(z - values[at]) - abs(z))
                 store(strip, (row - first) * lanes, measure)

@@ -1,7 +1,12 @@
 """The textbook kernels on vectors. Each is a measure and a profile."""
 
+import math
 from abc import abstractmethod
+from collections import Counter
+from itertools import combinations_with_replacement
 from typing import Any
+
+import numpy as np
 
 from widemargin.kernels.base import Kernel
 from widemargin.kernels.gamma import Spread
@@ -17,6 +22,8 @@ from widemargin.kernels.loops import (
 )
 from widemargin.kernels.points import Points, Source
 from widemargin.kernels.vectors import bind_formula
+from widemargin.runtime.arrays import Data, Floats, dense
+from widemargin.runtime.memory import available_bytes
 
 
 class _VectorKernel(Kernel):
@@ -68,6 +75,36 @@ class Polynomial(_VectorKernel):
     @property
     def is_positive_definite(self) -> bool:
         return self.coef0 >= 0
+
+    def features(self, X: Data) -> Floats:
+        """The rows in feature space, where the kernel is their dot product.
+
+        There is a column for each product of `degree` factors, each a feature or, if `coef0` is
+        not 0, the constant. `gamma="scale"` is read from X, so give a number to map several sets.
+        """
+        X = np.ascontiguousarray(dense(X), np.float64)
+        if X.ndim != 2 or not X.size or not np.isfinite(X).all():
+            raise ValueError("X must be a matrix of finite numbers.")
+        kernel: Any = self.resolved(Spread.of(X))
+        if not kernel.is_positive_definite:
+            raise ValueError(
+                "With coef0 below 0 the kernel is not positive definite: it has no map."
+            )
+        factors = math.sqrt(kernel.gamma) * X
+        if kernel.coef0:
+            factors = np.column_stack([factors, np.full(len(X), math.sqrt(kernel.coef0))])
+        n_products = math.comb(factors.shape[1] + kernel.degree - 1, kernel.degree)
+        if 24 * n_products * (len(X) + 10 + kernel.degree) > available_bytes():
+            raise ValueError(f"The map has {n_products:,} features, too many for the memory.")
+        products = list(combinations_with_replacement(range(factors.shape[1]), kernel.degree))
+        n_orders = [
+            math.factorial(len(each)) / math.prod(map(math.factorial, Counter(each).values()))
+            for each in products
+        ]
+        result = np.tile(np.sqrt(n_orders), (len(X), 1))
+        for places in zip(*products, strict=True):
+            result *= factors[:, places]
+        return result
 
 
 class RBF(_VectorKernel):

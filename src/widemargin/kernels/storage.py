@@ -54,6 +54,30 @@ def narrowed(X: Data, features: Indices | None) -> Data:
     return sparse.csr_array((X.data, place, X.indptr), shape=(X.shape[0], len(features) + 1))
 
 
+def onto_features(X: Data, features: Indices | int) -> Any:
+    """X over some features, or the first so many, as CSR. One more column has the others' length.
+
+    That is all that a squared distance sees of them, so they count as they do in LIBSVM.
+    """
+    X = sparse.csr_array(X)
+    if isinstance(features, int):
+        X = sparse.csr_array(
+            (X.data, np.minimum(X.indices, np.int64(features)), X.indptr),
+            (X.shape[0], features + 1),
+        )
+    else:
+        X = narrowed(X, features)
+    is_other = X.indices == X.shape[1] - 1
+    if not is_other.any():
+        return X
+    X = sparse.csr_array(
+        (np.where(is_other, X.data**2, X.data), X.indices, X.indptr.copy()), X.shape
+    )
+    X.sum_duplicates()
+    np.sqrt(X.data, out=X.data, where=X.indices == X.shape[1] - 1)
+    return X
+
+
 def sample_centre(sample: Data) -> Floats:
     middle = (sample.shape[0] - 1) // 2
     if not sparse.issparse(sample):

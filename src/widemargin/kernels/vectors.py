@@ -1,8 +1,9 @@
 """Points for the kernels that are a `Formula` on vectors."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -19,10 +20,13 @@ from widemargin.kernels.loops import (
     SUM,
     Formula,
     Output,
+    overlap_of,
 )
 from widemargin.kernels.points import Columns, Mixture, Points, Rounding, Source, new_block
 from widemargin.kernels.storage import DenseStore, Layout, SparseStore
 from widemargin.runtime.arrays import Array, Data, Floats, Indices, Precision
+
+Preparation: TypeAlias = Callable[[Data], Data] | None  # turns other data into the same vectors
 
 _OVERFLOW = (
     "The kernel's values overflow on this data. Scale the features, for example with "
@@ -35,11 +39,11 @@ _NO_INDICES, _NO_FLOATS = np.empty(0, np.intp), np.empty(0)
 _NO_BLOCK = {precision: np.empty((0, 0), precision) for precision in (np.float32, np.float64)}
 
 
-def bind_formula(formula: Formula, source: Source) -> "VectorPoints":
+def bind_formula(formula: Formula, source: Source, prepare: Preparation = None) -> "VectorPoints":
     """Choose the layout, and the way to write the formula, that suit the data."""
     is_linear = formula == LINEAR
-    is_distance = formula.measure != DOT
-    key = (is_distance or (is_linear and source.balanced), formula.measure == L1_DISTANCE)
+    is_distance = formula.measure in (SQUARED_DISTANCE, L1_DISTANCE)
+    key = (is_distance or (is_linear and source.balanced), formula.measure >= L1_DISTANCE)
     if key not in source.memo:
         source.memo[key] = Layout.choose(source, *key).store(source)
     store = source.memo[key]
@@ -60,12 +64,14 @@ def bind_formula(formula: Formula, source: Source) -> "VectorPoints":
         layout.is_sparse or (store.width > 16 and cancelled < 32)
     ):
         formula = Formula(DOT, DECAY, -2 * scale, row_norm_scale=scale, column_norm_scale=scale)
-    return VectorPoints(formula, store)
+    return VectorPoints(formula, store, prepare)
 
 
 class VectorPoints(Points):
-    def __init__(self, formula: Formula, store: DenseStore | SparseStore) -> None:
-        self.formula, self.store = formula, store
+    def __init__(
+        self, formula: Formula, store: DenseStore | SparseStore, prepare: Preparation = None
+    ) -> None:
+        self.formula, self.store, self._prepare = formula, store, prepare
         layout = store.layout
         per_feature = 0.008 * (2 if layout.l1 else 1)
         if layout.is_sparse:
@@ -105,6 +111,7 @@ class VectorPoints(Points):
         return self._rounding
 
     def like(self, data: Data) -> Points:
+        data = self._prepare(data) if self._prepare else data
         source = Source(data, np.arange(data.shape[0]))
         return VectorPoints(self.formula, self.store.layout.store(source))
 
@@ -113,7 +120,7 @@ class VectorPoints(Points):
 
     def _evaluate(self, index: Indices, columns: Columns, output: Output) -> None:
         rows: Any = self.store.rows(index, columns.precision)
-        self.store.tile(self.formula, rows, columns.packed, output)
+        self.store.tile(self.formula, rows, columns.packed, output, overlap_of(self.formula))
 
     def fill(self, index: Indices, columns: Columns, block: Array) -> None:
         for chunk in self.store.chunks(len(index), columns.precision):

@@ -8,7 +8,7 @@ from scipy import special
 from widemargin.models.voting import Classifier
 from widemargin.runtime.arrays import Data, Floats
 
-_LEAST = 1e-7  # no duel is certain, which keeps the coupling's equations solvable
+LEAST_CHANCE = 1e-7  # no duel is certain, which keeps the coupling's equations solvable
 
 
 def couple(wins: Floats, n_classes: int) -> Floats:
@@ -19,7 +19,7 @@ def couple(wins: Floats, n_classes: int) -> Floats:
     """
     first, second = np.triu_indices(n_classes, 1)
     beats = np.zeros((len(wins), n_classes, n_classes))
-    beats[:, first, second] = wins = np.clip(wins, _LEAST, 1 - _LEAST)
+    beats[:, first, second] = wins = np.clip(wins, LEAST_CHANCE, 1 - LEAST_CHANCE)
     beats[:, second, first] = 1 - wins
     system, own = 1 - beats * beats.transpose(0, 2, 1), np.arange(n_classes)
     system[:, own, own] += np.einsum("rjk,rjk->rk", beats, beats)

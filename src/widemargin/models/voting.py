@@ -48,6 +48,14 @@ class Classifier:
     decisions: Decisions
     one_vs_rest: bool
     was_seen: Array  # for each class, whether any of its rows had weight
+    class_order: Indices | None = None  # in which classes win a tied vote, if not their own
+
+    @property
+    def handicaps(self) -> Floats:
+        """Shares of a vote, which settle ties."""
+        if self.class_order is None or len(self.class_order) == 2:
+            return np.zeros(len(self.was_seen))
+        return np.argsort(self.class_order) / (2 * len(self.class_order))
 
     def _tally(self, estimate: Estimate) -> tuple[Floats, Floats, Floats]:
         """The least and the most that each class can score, and what breaks ties."""
@@ -71,12 +79,13 @@ class Classifier:
     def _winners(self, tile: Data) -> Indices:
         estimate = self.decisions.estimate(tile)
         least, most, _ = self._tally(estimate)
-        winners = least.argmax(axis=0)
+        handicaps = self.handicaps[:, None]
+        winners = (least - handicaps).argmax(axis=0)
         if estimate.reach.any():
             unsure = np.flatnonzero((most >= least.max(axis=0)).sum(axis=0) > 1)
             if len(unsure):
                 exact = _certain(self.decisions.exact(take_rows(tile, unsure)))
-                winners[unsure] = self._tally(exact)[0].argmax(axis=0)
+                winners[unsure] = (self._tally(exact)[0] - handicaps).argmax(axis=0)
         return winners
 
     def scores(self, X: Data, n_jobs: int | None) -> Floats:

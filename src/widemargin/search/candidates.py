@@ -59,7 +59,7 @@ class Candidate:
             head,
             prefix.partition("__")[0],
             svm,
-            (_key(earlier), svm._input_kind()),
+            (_key(earlier), type(svm).__name__, svm._takes()),
             path_key,
         )
 

@@ -1,108 +1,89 @@
-"""Numeric CSV: which columns are the features, and which is the target."""
+"""CSV and its relatives: what separates the cells, and whether quotes mean anything."""
 
-import unicodedata
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
 
-import numpy as np
+from widemargin.tables.layout import Row, tables_of
+from widemargin.tables.spelling import is_numeric
+from widemargin.tables.table import Request, Table
 
-from widemargin.tables.grid import MISSING, Grid
-from widemargin.tables.table import Schema, Table
-
-_ROW_NUMBER_NAMES = {"", "id", "index", "unnamed: 0"}
-
-
-def _key(name: str) -> str:
-    return " ".join(name.casefold().split())
-
-
-def _find(name: str, names: list[str]) -> int | None:
-    """An exact match wins over one that differs in letter case or spacing."""
-    matches = [column for column, each in enumerate(names) if each == name] or [
-        column for column, each in enumerate(names) if _key(each) == _key(name)
-    ]
-    if len(matches) > 1:
-        raise ValueError(f"{len(matches)} columns are named {name!r}. Rename all but one")
-    return matches[0] if matches else None
+_DELIMITERS = "\t;|,"  # a comma comes last, as it may be a decimal mark
+_SAMPLE_ROWS = 200
 
 
-def read_training_csv(text: str, target: str | None) -> Table:
-    grid, notes = Grid.parse(text), []
-    if grid.width < 2:
-        raise ValueError(
-            "it has one column. Expected LIBSVM lines (label index:value ...), or columns that are "
-            "separated by commas, semicolons or tabs"
-        )
-    named = None if target is None else _find(unicodedata.normalize("NFC", target), grid.rows[0])
-    if target is None:
-        column = grid.width - 1
-    elif named is not None and (not target.isdecimal() or grid.starts_with_names(named)):
-        column = named
-    elif target.isdecimal() and 1 <= int(target) <= grid.width:
-        column, named = int(target) - 1, None
-    else:
-        raise ValueError(
-            f"--target {target!r} is neither a number from 1 to {grid.width} nor a name in the "
-            f"first row ({', '.join(map(repr, grid.rows[0][:20]))})"
-        )
-    if named is not None or grid.starts_with_names(column):
-        grid.take_header()
-    else:
-        notes.append("The first row is data, not a header.")
-    if target is None:
-        notes.append(f"The target is the last one, {grid.title(column)}; --target picks another.")
-    features = [each for each in range(grid.width) if each != column]
-    if grid.names:
-        for each in [each for each in features if _key(grid.names[each]) in _ROW_NUMBER_NAMES]:
-            if len(set(grid.cells(each))) in (1, len(grid.rows)):
-                features.remove(each)
-                notes.append(f"Left out {grid.title(each)}, which only tells the rows apart.")
-        for each in features:
-            _find(grid.names[each], grid.names)
-    if not features:
-        raise ValueError("it has no column to learn from")
-    schema = Schema("csv", np.array(features), grid.names, column)
-    return Table(grid.matrix(features), grid.labels(column), schema, tuple(notes))
+def _reader(lines: Iterable[str], delimiter: str, **dialect: int) -> Iterator[list[str]]:
+    lines = map(str.strip, lines) if delimiter == " " else lines
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, **dialect)  # type: ignore[arg-type]
 
 
-def _columns_by_name(grid: Grid, names: list[str], schema: Schema) -> tuple[list[int], int | None]:
-    grid.take_header()
-    found = [_find(names[each], grid.names or []) for each in schema.features]
-    if None in found:
-        lacking = [
-            names[each] for each, at in zip(schema.features, found, strict=True) if at is None
-        ]
-        raise ValueError(f"it lacks the model's column(s) {', '.join(map(repr, lacking))}")
-    target = _find(names[schema.target or 0], grid.names or [])
-    return [each for each in found if each is not None], target
+def _sample(head: str, delimiter: str, quoting: int) -> list[list[str]]:
+    rows = filter(None, _reader(io.StringIO(head), delimiter, quoting=quoting))
+    with suppress(csv.Error):
+        return list(islice(rows, _SAMPLE_ROWS))
+    return []
 
 
-def _columns_by_position(grid: Grid, schema: Schema) -> tuple[list[int], int | None]:
-    n_features = len(schema.features)
-    n_columns = len(schema.names) if schema.names else n_features + 1
-    if grid.width == n_columns:
-        return schema.features.tolist(), schema.target
-    if grid.width == n_features:
-        return list(range(n_features)), None
-    raise ValueError(
-        f"it has {grid.width} column(s), but the model takes {n_features} features, or all "
-        f"{n_columns} columns of its training file"
-    )
+def _regularity(head: str, delimiter: str) -> float:
+    """The share of the rows that have the commonest number of cells above one."""
+    shares = [0.0]
+    for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE):
+        rows = _sample(head, delimiter, quoting)
+        if quoting == csv.QUOTE_NONE and all(len(row) == 1 for row in _sample(head, delimiter, 0)):
+            break
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        shares += [count / len(rows) for count in widths.values()]
+    return max(shares)
 
 
-def read_prediction_csv(text: str, schema: Schema) -> Table:
-    """Columns are matched by name where both files have a header, and else by position."""
-    grid, names = Grid.parse(text), schema.names
-    first = set(map(_key, grid.rows[0]))
-    has_all_names = names and all(_key(names[each]) in first for each in schema.features)
-    if names and (has_all_names or sum(map(grid.is_text, grid.rows[0])) > 1):
-        features, target = _columns_by_name(grid, names, schema)
-    else:
-        features, target = _columns_by_position(grid, schema)
-        if grid.starts_with_names(target):
-            if names:
-                features, target = _columns_by_name(grid, names, schema)
-            else:
-                grid.take_header()
-    labels = None if target is None else grid.cells(target)
-    if labels and any(label.casefold() in MISSING for label in set(labels)):
-        labels = None
-    return Table(grid.matrix(features), labels, schema)
+def _delimiter(head: str) -> str:
+    """A tab, if the lines are not divided at all."""
+    head = head[: head.find("\n", 2**18) + 1] or head
+    shares = {each: _regularity(head, each) for each in _DELIMITERS if each in head}
+    best = max(shares, key=shares.__getitem__, default="\t")
+    if shares.get(best, 0) >= 0.5:
+        return best
+    words = head[: 2**14].split()
+    return " " if 2 * sum(map(is_numeric, words)) > len(words) else "\t"
+
+
+def _quoting(head: str, delimiter: str) -> int:
+    """Quotes are plain text if each line is a whole row, and honouring them would join rows."""
+    if '"' in head and delimiter != " ":
+        lines = [line for line in head.split("\n") if delimiter in line]
+        if len({line.count(delimiter) for line in lines}) == 1:
+            quoted = [line + "\n" for line in lines if '"' in line]
+            is_open = any("\n" in "".join(row) for row in _reader(quoted, delimiter))
+            after_titles = head[head.find(lines[0]) :].split("\n")
+            if is_open and len(lines) == sum(map(bool, map(str.strip, after_titles))):
+                return csv.QUOTE_NONE
+    return csv.QUOTE_MINIMAL
+
+
+def _rows(lines: Iterator[str], delimiter: str, quoting: int) -> Iterator[Row]:
+    record: list[str] = []
+
+    def recorded() -> Iterator[str]:
+        for line in lines:
+            record.append(line)
+            yield line
+
+    number = 1
+    try:
+        for cells in _reader(recorded(), delimiter, quoting=quoting):
+            if len(record) > 1:  # a stray quote must not swallow the rows below it
+                next(_reader(record, delimiter, strict=True))
+            yield number, cells
+            number += len(record)
+            record.clear()
+    except csv.Error:
+        raise ValueError(f"line {number}: a quote is left open") from None
+
+
+def read_delimited(head: str, lines: Iterator[str], request: Request) -> Iterator[Table]:
+    csv.field_size_limit(max(csv.field_size_limit(), 2**26))
+    delimiter = _delimiter(head)
+    return tables_of(_rows(lines, delimiter, _quoting(head, delimiter)), request, "CSV", delimiter)

@@ -1,92 +1,161 @@
-"""A model for a user's table: its columns, their scaling, and an estimator."""
+"""A model for a user's table: how to read its columns, their encoding, and an estimator."""
 
-from dataclasses import dataclass
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
-from sklearn.metrics import r2_score
+from sklearn.base import is_classifier, is_regressor
 
-from widemargin.estimators import SVC, SVR
-from widemargin.kernels.storage import less_centre
-from widemargin.runtime.arrays import Array, Floats
-from widemargin.tables.table import Schema
-from widemargin.training.classes import MOST_CLASSES_IN_PAIRS
-
-_MOST_NUMBERED_CLASSES = 10
-
-
-def holds_classes(y: Array, schema: Schema) -> bool:
-    """Text means classes, and so do a few whole numbers. LIBSVM's labels may be many."""
-    most = MOST_CLASSES_IN_PAIRS if schema.format == "libsvm" else _MOST_NUMBERED_CLASSES
-    return y.dtype == object or (y.dtype.kind == "i" and len(np.unique(y)) <= most)
+from widemargin.runtime.arrays import Array, Data, Floats, Indices, dense
+from widemargin.tables.encoders import Frame, Indexed, Numbers, Scaling, Sequences
+from widemargin.tables.encoding import Encoding
+from widemargin.tables.labels import Target, Task, matched_classes, rows_with_target
+from widemargin.tables.spelling import Parser
+from widemargin.tables.study import INDEXED, Source
+from widemargin.tables.table import Names, Table, listed
 
 
-@dataclass(frozen=True)
-class Scaling:
-    offsets: Floats
-    scales: Floats
-
-    @classmethod
-    def learn(cls, X: Any) -> "Scaling":
-        """Standardise, but divide flags and mostly empty columns by their largest value.
-
-        Their deviations are tiny, and dividing by those would let rare values swamp all distances.
-        """
-        X, n_rows = sparse.csr_array(X), X.shape[0]
-        largest = abs(X).max(axis=0).toarray()
-        largest[largest == 0] = 1
-        X = cls(np.zeros(len(largest)), largest).apply(X)  # now squares cannot overflow
-        n_filled = (X != 0).sum(axis=0)
-        means = np.where(n_filled > n_rows / 2, X.sum(axis=0) / n_rows, 0.0)
-        deviations = np.sqrt(less_centre(X, means).power(2).sum(axis=0) / n_rows)
-        is_measurement = (n_filled > n_rows / 2) & (np.abs(X.sum(axis=0)) != n_filled)
-        return cls(means * largest, np.where(is_measurement, deviations, 1.0) * largest)
-
-    def apply(self, X: Any) -> Any:
-        X = less_centre(X, self.offsets)
-        return sparse.csr_array((X.data / self.scales[X.indices], X.indices, X.indptr), X.shape)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class TableModel:
-    schema: Schema
-    scaling: Scaling
-    target_scaling: (
-        Scaling | None
-    )  # for regression, where C and epsilon depend on the target's unit
-    estimator: SVC | SVR
+    """What `widemargin train` makes. It predicts on a data frame with the training file's columns.
+
+    Attributes
+    ----------
+    estimator : the fitted SVM, which takes what `transform` returns
+    record : dict of what `train` found: the columns' treatment, the search and the scores
+    """
+
+    source: Source
+    encoding: Encoding
+    target: Target
+    estimator: Any
+    record: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def train(cls, X: Any, y: Array, schema: Schema, classify: bool, verbose: bool) -> "TableModel":
-        scaling = Scaling.learn(X)
-        if classify:
-            return cls(schema, scaling, None, SVC(verbose=verbose).fit(scaling.apply(X), y))
-        target = Scaling(np.array([y.mean()]), np.array([y.std() or 1.0]))
-        y = (y - target.offsets) / target.scales
-        return cls(schema, scaling, target, SVR(verbose=verbose).fit(scaling.apply(X), y))
+    def around(cls, estimator: Any) -> "TableModel":
+        """For an estimator that was fitted elsewhere, and takes its columns as they are."""
+        estimator = copy.copy(estimator)
+        names = vars(estimator).pop("feature_names_in_", None)
+        if estimator._takes() == "kernel values":
+            raise ValueError("A model of a precomputed kernel takes kernel values, not a table.")
+        task: Task = "regression" if is_regressor(estimator) else "outliers"
+        task = "classification" if is_classifier(estimator) else task
+        target = Target("outlier" if task == "outliers" else "label", task)
+        if estimator._takes() == "strings":
+            source = Source(["sequence", target.name], True)
+            return cls(source, Encoding([Sequences(["sequence"])]), target, estimator)
+        n_features = getattr(estimator, "n_features_in_", None)
+        if n_features is None:  # from LIBSVM
+            width = estimator.support_vectors_.shape[1]
+            indices = estimator.first_index_ + np.arange(width - 1)
+            encoder = Indexed([INDEXED], indices, Scaling(np.zeros(width), np.ones(width)))
+            return cls(Source([target.name], True), Encoding([encoder]), target, estimator)
+        columns = [f"column {n + 1}" for n in range(n_features)] if names is None else list(names)
+        unchanged = Scaling(np.zeros(n_features), np.ones(n_features))
+        encoding = Encoding([Numbers(columns, np.full(n_features, np.nan), unchanged)])
+        return cls(Source([*columns, target.name], names is not None), encoding, target, estimator)
+
+    def __repr__(self) -> str:
+        return f"TableModel({self.target.name!r} by {self.estimator!r})"
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that the model reads, in the training file's order."""
+        used = set(self.encoding.columns)
+        return [name for name in self.source.names if name in used]
+
+    @property
+    def feature_names(self) -> list[str]:
+        """Of the matrix that `transform` returns."""
+        return [f"{name}: {part}" if part else name for name, part in self.encoding.features()]
+
+    @property
+    def classes_(self) -> Array:
+        return self.estimator.classes_
+
+    def places(self, table: Table) -> dict[str, int]:
+        """The training file's columns: by name if both have a header, else by position."""
+        names, columns, width = self.source.names, self.columns, len(table.columns)
+        if (table.indexed is None) == isinstance(self.encoding.encoders[0], Indexed):
+            wanted = "LIBSVM lines" if table.indexed is None else "columns"
+            raise ValueError(f"it is {table.format}, but the model was trained on {wanted}")
+        if table.header and self.source.has_header:
+            known = Names(table.names)
+            places = {name: known.place(name) for name in [*columns, self.target.name]}
+            if lacking := [name for name in columns if places[name] is None]:
+                raise ValueError(f"it lacks the model's column(s) {listed(lacking)}")
+            return {name: place for name, place in places.items() if place is not None}
+        for layout in (names, [name for name in names if name != self.target.name], columns):
+            if len(layout) == width:
+                return {name: place for place, name in enumerate(layout)}
+        raise ValueError(
+            f"it has {width} column(s). Without names to match, the model needs the {len(names)} "
+            f"of its training file, with or without the target, or the {len(columns)} that it uses"
+        )
+
+    def parser(self, table: Table) -> Parser:
+        return Parser(table, replace(self.source.spelling))
+
+    def frame(self, parser: Parser) -> Frame:
+        places = self.places(parser.table)
+        if parser.table.indexed is not None:
+            return {INDEXED: parser.table.indexed}
+        return {
+            name: getattr(parser, encoder.reads)(places[name])
+            for encoder in self.encoding.encoders
+            for name in encoder.columns
+        }
+
+    def truth(self, parser: Parser, say: Callable[[str], None]) -> tuple[Indices, Array]:
+        """The rows that have a target, and those targets."""
+        if (column := self.places(parser.table).get(self.target.name)) is None:
+            raise ValueError(f"it lacks the target column {self.target.name!r}")
+        rows = rows_with_target(parser, column, say)
+        if self.target.task == "classification":
+            return rows, matched_classes(parser.text(column)[rows], self.classes_, say)
+        values = parser.numbers(column)
+        if (is_unknown := np.isnan(values[rows])).any():
+            raise parser.fault(
+                column, np.isin(np.arange(len(values)), rows[is_unknown]), "is no value"
+            )
+        return rows, values[rows]
+
+    def transform(self, X: Any) -> Data:
+        """The features of a data frame, or of a matrix whose columns are those in `columns`."""
+        encoder = self.encoding.encoders[0]
+        if isinstance(encoder, Indexed):
+            X = sparse.csr_array(X if sparse.issparse(X) else np.asarray(X, float))
+            shape = (X.shape[0], X.shape[1] + encoder.first_index)
+            X = sparse.csr_array((X.data, X.indices + encoder.first_index, X.indptr), shape)
+            return self.encoding.encode({INDEXED: X})
+        try:
+            table = Table.of_frame(pd.DataFrame(dense(X)))
+            return self.encoding.encode(self.frame(self.parser(table)))
+        except ValueError as fault:
+            raise ValueError(f"X: {fault}.") from None
 
     def predict(self, X: Any) -> Array:
-        """X is a matrix with the columns that `schema` lists, unscaled."""
-        if np.shape(X)[1:] != self.scaling.scales.shape:
-            raise ValueError(f"X must have {len(self.scaling.scales)} columns, not {np.shape(X)}.")
-        predictions = self.estimator.predict(self.scaling.apply(X))
-        if self.target_scaling is None:
-            return predictions
-        return predictions * self.target_scaling.scales + self.target_scaling.offsets
+        """The class or value of each row or, for outliers, "yes" or "no"."""
+        return self.target.decode(self.estimator.predict(self.transform(X)))
 
-    def describe_score(self, y: Array, predictions: Array) -> str:
-        if self.target_scaling is None:
-            return f"accuracy: {np.mean(predictions == y):.4f}"
-        return f"R2: {r2_score(y, predictions):.4f}"
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class, in the order of `classes_`."""
+        return self.estimator.predict_proba(self.transform(X))
 
+    def decision_function(self, X: Any) -> Floats:
+        return self.estimator.decision_function(self.transform(X))
 
-def held_out_rows(y: Array, classify: bool) -> Array:
-    """A mask of every fifth row of each class, after a shuffle that is always the same."""
-    order = np.random.default_rng(0).permutation(len(y))
-    groups = np.unique(y, return_inverse=True)[1] if classify else np.zeros(len(y), int)
-    order = order[np.argsort(groups[order], kind="stable")]
-    rank = np.arange(len(y)) - np.searchsorted(groups[order], groups[order])
-    mask = np.zeros(len(y), bool)
-    mask[order] = rank % 5 == 4
-    return mask
+    @property
+    def has_probabilities(self) -> bool:
+        return bool(getattr(self.estimator, "_is_calibrated", False))
+
+    def outputs(self, features: Data) -> tuple[Array, Floats | None]:
+        """The predictions and, if the model has them, the probabilities, from one pass."""
+        if not self.has_probabilities:
+            return self.target.decode(self.estimator.predict(features)), None
+        probabilities = self.estimator.predict_proba(features)
+        return self.classes_[probabilities.argmax(axis=1)], probabilities

@@ -35,20 +35,21 @@ class Holdout(NamedTuple):
     copies: Floats  # how many rows each point stands for
 
     @classmethod
-    def of(cls, distinct: DistinctRows, X: Data, run: Run) -> "Holdout":
+    def of(cls, distinct: DistinctRows, X: Data, run: Run, given: Indices | None) -> "Holdout":
         """Rows stand in the order of a hash within each class, so dealing them out to the folds
         is a stratified shuffle. `X` is None if equal rows cannot be recognised."""
         is_live, sizes = distinct.member_weights > 0, np.diff(distinct.starts)
         points = np.repeat(np.arange(len(sizes)), sizes)
         ranks: Indices = np.cumsum(is_live) - is_live
         folds = (ranks - ranks[distinct.starts[distinct.edges[distinct.y[points]]]]) % N_FOLDS
+        folds = folds if given is None else given[distinct.members]
         cells = np.bincount(
             folds * len(sizes) + points, distinct.member_weights, N_FOLDS * len(sizes)
         )
         holdout = cls(
             cells.reshape(N_FOLDS, -1).astype(float), np.bincount(points, is_live).astype(float)
         )
-        if X is not None and (distinct.weights > holdout.copies).any():
+        if X is not None and given is None and (distinct.weights > holdout.copies).any():
             # Equal features under several labels are tallies. Holding out all of one label would
             # leave the other to predict it.
             live = np.flatnonzero(distinct.weights)

@@ -123,7 +123,7 @@ class _Tournament:
         self.trainer = trainer = Trainer(
             replace(task, weights=examples.weights), kernel, use, costs
         )
-        self._X = examples.X
+        self._X, self._folds = examples.X, task.data.folds
         self._sizes = np.diff(trainer.distinct.edges)
         self._holds_blocks = (
             task.shares_blocks and self._can_hold and self._block_bytes() <= trainer.grams.room
@@ -146,7 +146,7 @@ class _Tournament:
     def _holdout(self) -> tuple[Holdout, Floats]:
         """With the share of each point's weight that each fold keeps."""
         X = None if isinstance(self.trainer.kernel, ExternalKernel) else self._X
-        holdout = Holdout.of(self.trainer.distinct, X, self._run)
+        holdout = Holdout.of(self.trainer.distinct, X, self._run, self._folds)
         return holdout, np.array([holdout.kept_shares(fold) for fold in range(N_FOLDS)])
 
     def _fighters(self, duel: Duel) -> tuple[Indices, Floats]:

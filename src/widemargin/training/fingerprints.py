@@ -47,6 +47,8 @@ def fingerprints(X: Data, y: Floats, workers: Workers) -> Array:
     if sparse.issparse(X):
         _hash_sparse(read_only(X.indptr), read_only(X.indices), read_only(X.data), y, hashes)
     else:
+        if X.dtype == object:  # strings
+            X = np.unique(X, return_inverse=True)[1][:, None].astype(np.float64)
         X = read_only(X)
         workers.spread(lambda tile: _hash_dense(X[tile], y[tile], hashes[tile]), len(y), X.shape[1])
     return hashes

@@ -21,7 +21,7 @@ def calibrate(
     """Add a sigmoid for each decision function of a classifier."""
     X, y, run = task.examples.X, task.examples.y, task.run
     distinct = task.data.distinct(None, run).reweighted(task.weights * class_weights[y])
-    holdout, live = Holdout.of(distinct, X, run), np.flatnonzero(distinct.weights)
+    holdout, live = Holdout.of(distinct, X, run, task.data.folds), np.flatnonzero(distinct.weights)
     numbers = np.arange(len(class_weights))[-len(fit.weights) :]
     held_scores: dict[int, Floats] = {}
     certificates: list[Certificate] = []

@@ -52,6 +52,7 @@ class TrainingSet:
     def __init__(self, examples: Examples, classes: Array | None = None) -> None:
         self.examples, self.classes = examples, classes
         self.is_searched = False  # whether it will meet many kernels
+        self.folds: Indices | None = None  # each row's, if calibration may not deal them out
         self._lock = threading.RLock()
         self._distinct: dict[bool, DistinctRows] = {}
         self._grams: dict[Hashable, Grams] = {}
