@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from widemargin import kernels
+    from widemargin import kernels, plot
     from widemargin.estimators import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
     from widemargin.formats import load, save
     from widemargin.search import SearchCV
@@ -23,13 +23,14 @@ __all__ = [
     "SearchCV",
     "kernels",
     "load",
+    "plot",
     "save",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "kernels":
-        return import_module("widemargin.kernels")
+    if name in ("kernels", "plot"):
+        return import_module(f"widemargin.{name}")
     if name in ("load", "save"):
         return getattr(import_module("widemargin.formats"), name)
     if name == "SearchCV":

@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from widemargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, load, save
 from widemargin.models.probability import couple
-from widemargin.training import classes
+from widemargin.training import tournament
 from widemargin.training.calibration import Holdout, fit_sigmoid
 
 MODELS = [
@@ -92,7 +92,7 @@ def test_held_out_values_are_those_of_separate_fits(n_rows, monkeypatch):
 
     monkeypatch.setattr(Holdout, "of", note)
     monkeypatch.setattr(
-        classes, "fit_sigmoid", lambda *given: seen.update(values=given[0]) or (1, 0)
+        tournament, "fit_sigmoid", lambda *given: seen.update(values=given[0]) or (1, 0)
     )
     SVC(gamma=1, tol=1e-7, probability=True).fit(X, y)
     for values, is_held in zip(seen["values"], seen["holdout"].weights > 0, strict=True):

@@ -45,7 +45,7 @@ def test_a_model_comes_back_whole(model, container, path):
     for name, value in vars(model).items():
         if isinstance(value, np.ndarray) or sparse.issparse(value):
             assert_array_equal(dense(getattr(loaded, name)), dense(value), strict=True)
-        elif name != "_decisions":
+        elif name not in ("_decisions", "_expansion"):
             assert repr(getattr(loaded, name)) == repr(value)
 
 

@@ -169,8 +169,10 @@ def test_earlier_steps_are_fitted_once_for_each_fold():
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "poly"])
 def test_gammas_share_one_table_of_measures(kernel, monkeypatch):
-    tables, fill_all = [], measured.Gram.fill_all
-    monkeypatch.setattr(measured.Gram, "fill_all", lambda *given: tables.append(fill_all(*given)))
+    tables, block = [], measured.Gram.own_block
+    monkeypatch.setattr(
+        measured.Gram, "own_block", lambda *given: tables.append(0) or block(*given)
+    )
     X, y = noisy_targets(700, 300)
     grid = {"gamma": ["scale", 1e-3, 3e-3], "C": [1, 3]}
     assert_like_grid_search(SVR(kernel=kernel, tol=1e-5), grid, X, y, cv=2)

@@ -79,7 +79,7 @@ def test_ctrl_c_stops_every_thread(monkeypatch):
         optimise(*arguments)
 
     monkeypatch.setattr(Descent, "_optimise", interrupted)
-    model, n_threads = SVC(n_jobs=2), threading.active_count()
+    model, n_threads = NuSVC(n_jobs=2, nu=0.05), threading.active_count()
     with pytest.raises(KeyboardInterrupt):
         model.fit(*noisy_classes(20_000, 3, n_classes=40))
     assert len(rounds) < 390  # there are 780 pairs

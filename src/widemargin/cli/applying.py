@@ -64,23 +64,20 @@ def predict(model_path: Path, data: Path, output: Path | None, arguments: dict[s
             f"{model_path} has no probabilities. They need classes, and training without "
             "--no-probabilities."
         )
-    chunks = applying.apply(model, data, *Notes().reading(arguments))
+    chunks = applying.apply(model, data, *(notes := Notes()).reading(arguments))
     with replacing(output) if output else nullcontext(sys.stdout.buffer) as file, blaming(data):
         file.writelines(_csv(model, chunks, arguments))
         file.flush()
-
-
-def _evaluation(
-    model: TableModel, data: Path, arguments: dict[str, Any], notes: Notes
-) -> applying.Evaluation:
-    request, spelling = notes.reading(arguments)
-    with blaming(data):
-        return applying.evaluate(model, applying.apply(model, data, request, spelling), request)
+    notes.flush()
 
 
 def evaluate(model_path: Path, data: Path, arguments: dict[str, Any]) -> None:
-    model = _table_model(model_path)
-    scores = _evaluation(model, data, arguments, notes := Notes()).scores
+    model, (request, spelling) = _table_model(model_path), (notes := Notes()).reading(arguments)
+    with blaming(data):
+        scores = applying.evaluate(
+            model, applying.apply(model, data, request, spelling), request
+        ).scores
+    notes.flush()
     if arguments["as_json"]:
         show_json(
             {"task": model.target.task, "target": model.target.name, **scores, "notes": notes}
@@ -90,10 +87,24 @@ def evaluate(model_path: Path, data: Path, arguments: dict[str, Any]) -> None:
         show_scores(scores)
 
 
-def export(model_path: Path, output: Path, takes_float64: bool) -> None:
-    from widemargin.formats.onnx import to_onnx
+def report(model_path: Path, data: Path, output: Path, arguments: dict[str, Any]) -> None:
+    from widemargin.report import render  # Matplotlib is slow to import
 
-    content = to_onnx(_table_model(model_path), takes_float64)
+    model, (request, spelling) = _table_model(model_path), (notes := Notes()).reading(arguments)
+    with blaming(data):
+        chunks = list(applying.apply(model, data, request, spelling))
+        evaluation = applying.evaluate(model, iter(chunks), request)
+    notes.flush()
+    _write(output, render(model, chunks, evaluation, data.name, notes).encode(errors="replace"))
+
+
+def _write(output: Path, content: bytes) -> None:
     with replacing(output) as file:
         file.write(content)
     show(f"Saved to {output}", err=True)
+
+
+def export(model_path: Path, output: Path, takes_float64: bool) -> None:
+    from widemargin.formats.onnx import to_onnx
+
+    _write(output, to_onnx(_table_model(model_path), takes_float64))

@@ -1,5 +1,7 @@
 """The `widemargin` command. The library is imported when a command runs, so `--help` is quick."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -19,6 +21,8 @@ class _Commands(click.Group):
     """Shows a fault in the user's input as one line, and a warning without its source line."""
 
     def invoke(self, context: click.Context) -> Any:
+        gc.set_threshold(10**6)  # collecting during the imports would take a quarter of their time
+        atexit.register(gc.freeze)
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -90,6 +94,32 @@ def evaluate(model: Path, data: Path, **arguments: Any) -> None:
     from widemargin.cli import applying
 
     applying.evaluate(model, data, arguments)
+
+
+@main.command()
+@click.argument("model", type=FILE)
+@click.argument("data", type=FILE)
+@options.output("FILE", "Where to write it. By default MODEL with the ending .html.")
+@options.reading
+def report(model: Path, data: Path, output: Path | None, **arguments: Any) -> None:
+    """Write one HTML page about a model and its mistakes."""
+    output = check_output(output or model.with_suffix(".html"), model, data)
+    from widemargin.cli import applying
+
+    applying.report(model, data, output, arguments)
+
+
+@main.command()
+@click.argument("data", type=FILE)
+@options.roles
+@options.settings
+@options.reading
+@options.as_json
+def compare(data: Path, **arguments: Any) -> None:
+    """Score the tuned SVM beside three other models."""
+    from widemargin.cli import training
+
+    training.compare(data, arguments)
 
 
 @main.command()

@@ -19,12 +19,18 @@ def show(text: str, err: bool = False) -> None:
 
 
 class Notes(list[str]):
-    """What was assumed about a file. Each note is shown at once, on standard error."""
+    """What was assumed about a file. They wait for `flush`, so that an error stands alone."""
+
+    _n_shown = 0
 
     def say(self, note: str) -> None:
         if note not in self:
             self.append(note)
+
+    def flush(self) -> None:
+        for note in self[self._n_shown :]:
             show(note, err=True)
+        self._n_shown = len(self)
 
     def reading(self, arguments: dict[str, Any]) -> tuple[Request, Spelling]:
         """From the options that `options.reading` adds."""

@@ -1,4 +1,4 @@
-"""What `train` does."""
+"""What `train` and `compare` do."""
 
 import sys
 from dataclasses import asdict, fields
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.cli.printing import Notes, show, show_columns, show_json
+from widemargin.cli.printing import Notes, show, show_columns, show_json, show_table
 from widemargin.formats import save
 from widemargin.tables import tuning
 from widemargin.tables.scores import HEADLINES, TITLES
@@ -39,13 +39,16 @@ def _task(study: Study) -> str:
 def _prepare(data: Path, arguments: dict[str, Any], notes: Notes) -> tuple[Study, tuning.Wishes]:
     roles = Roles(**{field.name: arguments[field.name] for field in fields(Roles)})
     study = study_file(data, roles, *notes.reading(arguments))
+    fixed = {name: arguments[name] for name in _SETTINGS if arguments.get(name) is not None}
     wishes = tuning.Wishes(
-        {name: arguments[name] for name in _SETTINGS if arguments.get(name) is not None},
+        fixed,
         not arguments.get("no_probabilities"),
         arguments["max_time"],
         sys.stderr.isatty(),
         lambda stage: show(f"{stage} ...", err=True),
     )
+    tuning.Tuner(study, wishes)  # refuses settings that do not apply
+    notes.flush()
     if not arguments["as_json"]:
         show(f"{len(study.y):,} rows: {_task(study)}.")
         show_columns({name: choice.reason for name, choice in study.plan.items()})
@@ -84,3 +87,25 @@ def train(data: Path, output: Path, arguments: dict[str, Any]) -> None:
     else:
         _show_record(model.record, HEADLINES[study.task])
         show(f"Refitted on all {len(study.y):,} rows, and saved to {output}")
+
+
+def compare(data: Path, arguments: dict[str, Any]) -> None:
+    from widemargin.tables import comparison  # the rivals are slow to import
+
+    study, wishes = _prepare(data, arguments, notes := Notes())
+    models, metric = comparison.compare(study, wishes), HEADLINES[study.task]
+    if arguments["as_json"]:
+        show_json({"task": study.task, "metric": metric, "models": models, "notes": notes})
+        return
+    show(f"Means over {len(models[0]['scores'])} splits. The spread is their standard deviation.")
+    rows = [
+        [
+            each["model"],
+            each["score"],
+            each["spread"],
+            f"{each['fit_seconds']:.2f}",
+            f"{each['predict_seconds']:.3f}",
+        ]
+        for each in models
+    ]
+    show_table([["model", TITLES[metric], "spread", "tune and fit, s", "predict, s"], *rows])

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
 
-from widemargin.estimators.common import Estimator, public_sparse
+from widemargin.estimators.common import public_sparse
+from widemargin.estimators.geometry import KernelGeometry
 from widemargin.estimators.parameters import check_parameters
 from widemargin.kernels import RBF, Kernel, Laplacian, Linear, Polynomial, Sigmoid
 from widemargin.kernels.base import canonical, checked_strings
@@ -16,10 +17,10 @@ from widemargin.models import Decisions, Expansion, Hyperplanes, decisions_for
 from widemargin.models.decisions import linear_weights
 from widemargin.runtime.arrays import Array, Data, count_rows, dense, read_only, take_rows
 from widemargin.solvers import Certificate
-from widemargin.training import Fit
+from widemargin.training import Fit, Task
 
 
-class KernelEstimator(Estimator):
+class KernelEstimator(KernelGeometry):
     """`_assemble` builds the model from the public attributes."""
 
     def __sklearn_tags__(self) -> Tags:
@@ -71,8 +72,16 @@ class KernelEstimator(Estimator):
             return self._chosen_kernel().takes
         return Precomputed.takes if self.kernel == "precomputed" else Kernel.takes
 
-    def _finish(self, X: Data, fit: Fit, dual_coef: Array) -> None:
-        self.kernel_ = fit.kernel
+    def _finish(self, task: Task, fit: Fit, dual_coef: Array) -> None:
+        X, y, classes = task.examples.X, task.examples.y, task.data.classes
+        self.kernel_, is_live = fit.kernel, task.weights > 0
+        self.n_rows_ = (
+            is_live.sum(keepdims=True)
+            if classes is None
+            else np.bincount(y[is_live], minlength=len(classes))
+        )
+        if isinstance(fit.kernel, Precomputed) and fit.kernel.is_positive_definite:
+            self.squared_norms_ = np.array([each.squared_norm for each in fit.warm.solutions])
         self.shape_fit_ = X.shape if hasattr(X, "shape") else (len(X),)
         self.support_ = fit.support.astype(np.int32)
         self.dual_coef_, self.intercept_ = dual_coef, fit.intercepts
@@ -91,11 +100,11 @@ class KernelEstimator(Estimator):
         self.fit_status_ = int(not self.certificate_.converged)
         self._assemble(take_rows(X, fit.support) if isinstance(fit.kernel, Function) else None)
 
-    def _finish_one(self, X: Data, fit: Fit) -> None:
+    def _finish_one(self, task: Task, fit: Fit) -> None:
         """For a model of one problem."""
         self.n_support_ = np.array([len(fit.support)], np.int32)
         self.n_iter_ = fit.certificates[0].iterations
-        self._finish(X, fit, fit.coefficients.toarray())
+        self._finish(task, fit, fit.coefficients.toarray())
 
     def _coefficients(self) -> Any:
         """`dual_coef_` as a CSC matrix with a row for each decision function."""
@@ -106,7 +115,10 @@ class KernelEstimator(Estimator):
         rows = np.arange(count_rows(vectors))
         if isinstance(self.kernel_, Precomputed):
             rows = self.support_.astype(np.intp)
-        expansion = Expansion(self.kernel_, vectors, rows, self._coefficients(), self.intercept_)
+        self.__dict__.pop("_norms", None)
+        self._expansion = expansion = Expansion(
+            self.kernel_, vectors, rows, self._coefficients(), self.intercept_
+        )
         self._decisions: Decisions = (
             Hyperplanes(self.primal_coef_, self.intercept_)
             if hasattr(self, "primal_coef_")
@@ -131,10 +143,6 @@ class KernelEstimator(Estimator):
         if not (fits and len(self.support_) == n_vectors and len(self.intercept_) == n_functions):
             raise ValueError("its arrays do not fit together")
         self._assemble()
-
-    def _decision_values(self, X: Data) -> Array:
-        X = self._checked_query(X)
-        return self._decisions(X, self.n_jobs)
 
     @property
     def coef_(self) -> Any:

@@ -23,7 +23,7 @@ class _KernelClassifier(ClassifierBase, KernelEstimator):
 
     def _train(self, task: Task) -> Any:
         self._weigh_classes(task)
-        X, y, classes = task.examples.X, task.examples.y, self.classes_
+        y, classes = task.examples.y, self.classes_
         one_vs_rest = self.multi_class == "ovr"
         if one_vs_rest and self.decision_function_shape == "ovo":
             raise ValueError('decision_function_shape="ovo" needs multi_class="ovo".')
@@ -39,7 +39,7 @@ class _KernelClassifier(ClassifierBase, KernelEstimator):
             if one_vs_rest and len(classes) > 2
             else packed(fit.coefficients, self.n_support_)
         )
-        self._finish(X, fit, dual_coef)
+        self._finish(task, fit, dual_coef)
         return fit.warm
 
     @property
@@ -67,6 +67,14 @@ class _KernelClassifier(ClassifierBase, KernelEstimator):
         if self.decision_function_shape == "ovo" and not self._is_one_vs_rest:
             return self._decisions(X, self.n_jobs)
         return self._classifier.scores(X, self.n_jobs)
+
+    def xi_alpha_estimate(self) -> Any:
+        """The share of rows with 2 alpha R^2 + slack >= 1, which bounds the leave-one-out error.
+
+        R^2 is the range of the kernel's values. See Joachims, "Estimating the generalization
+        performance of an SVM efficiently" (2000).
+        """
+        return self._xi_alpha()
 
     def _winners(self, X: Data) -> Indices:
         if self.break_ties and self.decision_function_shape == "ovo":

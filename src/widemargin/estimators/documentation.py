@@ -55,6 +55,8 @@ certificate_ : Certificate
     The KKT violation, the objective, the duality gap, the iterations and why the fit stopped.
 kernel_ : Kernel
     The kernel that was used, with gamma as a number.
+margin_, alpha_, problems_
+    The margin's width, each training row's multiplier, and the two-class problems.
 support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_, n_iter_, fit_status_
     As in scikit-learn, like its other fitted attributes.
 """

@@ -10,8 +10,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.classification import ClassifierBase
-from widemargin.estimators.common import Estimator, public_sparse
+from widemargin.estimators.common import public_sparse
 from widemargin.estimators.documentation import documented
+from widemargin.estimators.geometry import Geometry
 from widemargin.estimators.parameters import RULES, Rule, check_parameters, one_of, store_arguments
 from widemargin.models import Classifier, Hyperplanes
 from widemargin.runtime.arrays import Data, Floats, Indices, dense
@@ -27,7 +28,7 @@ from widemargin.training.linear import (
 from widemargin.training.linear_calibration import calibrate
 
 
-class _LinearEstimator(Estimator):
+class _LinearEstimator(Geometry):
     """Predictions read `coef_` and `intercept_` as they stand, so users may change them."""
 
     coef_: Any
@@ -59,7 +60,7 @@ class _LinearEstimator(Estimator):
         self.certificate_ = Certificate.combine(fit.certificates)
 
     @property
-    def _decisions(self) -> Hyperplanes:
+    def _decisions(self) -> Hyperplanes:  # type: ignore[override]
         weights = np.atleast_2d(dense(self.coef_))
         return Hyperplanes(weights, np.broadcast_to(self.intercept_, len(weights)))
 
@@ -192,5 +193,4 @@ class LinearSVR(RegressorMixin, _LinearEstimator):
 
     def predict(self, X: Data) -> Floats:
         """The predicted target of each row."""
-        X = self._checked_query(X)
-        return self._decisions(X, self.n_jobs)[:, 0]
+        return self._raw_values(X)[:, 0]

@@ -47,12 +47,12 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         use = GramUse(self.cache_size, balanced=False)
         fit = train_one(task, self._chosen_kernel(), use, self._problem, cost=1.0)
         self.offset_ = -fit.intercepts
-        self._finish_one(task.examples.X, fit)
+        self._finish_one(task, fit)
         return fit.warm
 
     def decision_function(self, X: Data) -> Floats:
         """Positive for inliers and negative for outliers."""
-        return self._decision_values(X)[:, 0]
+        return self._raw_values(X)[:, 0]
 
     def score_samples(self, X: Data) -> Floats:
         """The decision function before `offset_` is subtracted."""

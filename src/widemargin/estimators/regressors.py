@@ -19,12 +19,14 @@ class _KernelRegressor(RegressorMixin, KernelEstimator):
     def _train(self, task: Task) -> Any:
         use = GramUse(self.cache_size)
         fit = train_one(task, self._chosen_kernel(), use, self._problem, float(self.C))
-        self._finish_one(task.examples.X, fit)
+        if not hasattr(self, "epsilon"):
+            self.epsilon_ = max(fit.warm.solutions[0].tube, 0.0)
+        self._finish_one(task, fit)
         return fit.warm
 
     def predict(self, X: Data) -> Floats:
         """The predicted target of each row."""
-        return self._decision_values(X)[:, 0]
+        return self._raw_values(X)[:, 0]
 
 
 @documented

@@ -9,7 +9,6 @@ import numpy as np
 from widemargin.gram.recomputed import Gram
 from widemargin.gram.rows import add_rows
 from widemargin.kernels.loops import POWER, Formula, profile_rows
-from widemargin.kernels.points import new_block
 from widemargin.kernels.vectors import VectorPoints
 from widemargin.runtime.arrays import Array, Floats, Indices, Precision, spans
 from widemargin.runtime.scratch import Scratch
@@ -38,8 +37,7 @@ def measure_table(
     unit = Formula(formula.measure, POWER, scale, 0.0, 1, *norm_scales)
     tables, key = memo.setdefault("measures", {}), (id(points.store), unit)
     if key not in tables and (len(tables) + 1) * 4 * n_points**2 <= room:
-        tables[key] = table = new_block(n_points, n_points, np.float32)
-        Gram(VectorPoints(unit, points.store), workers).fill_all(table)
+        tables[key] = Gram(VectorPoints(unit, points.store), workers).own_block(np.arange(n_points))
     return tables.get(key)
 
 

@@ -41,18 +41,10 @@ class Gram:
             multiple=4,
         )
 
-    def fill_all(self, matrix: Array) -> None:
-        """Write all values into a matrix, a strip of columns at a time."""
-        everyone = np.arange(len(self.size))
-        for run in spans(len(everyone), min(self._n_columns, 512)):
-            strip = self._blocks.matrix(len(everyone), run.stop - run.start, matrix.dtype.type)
-            self._fill(everyone, everyone[run], matrix.dtype.type, strip)
-            matrix[:, run] = strip[:, : run.stop - run.start]
-
-    def own_block(self, index: Indices) -> Array:
-        """K(index, index) in float32, to keep."""
-        block = new_block(len(index), len(index), np.float32)
-        self._fill(index, index, np.float32, block)
+    def own_block(self, index: Indices, precision: Precision = np.float32) -> Array:
+        """K(index, index), to keep."""
+        block = new_block(len(index), len(index), precision)
+        self._fill(index, index, precision, block)
         return block
 
     def block(self, index: Indices, precision: Precision) -> Array:

@@ -62,6 +62,10 @@ class Kernel(BaseEstimator, ABC):
     def is_positive_definite(self) -> bool:
         """Whether the dual problem of a resolved kernel is convex."""
 
+    def gradient(self, X: Floats, vectors: Data, weights: Floats) -> Floats:
+        """Of the sum over j of weights[i, j] K(x, vectors[j]), at x = X[i], if it is resolved."""
+        raise ValueError(f"A {type(self).__name__} kernel has no gradient.")
+
     def identity(self) -> Hashable:
         """Equal for resolved kernels that give the same values."""
         return type(self), *(
@@ -141,12 +145,19 @@ class Sum(_Pair):
     def bind(self, source: Source) -> Points:
         return SumPoints([self.left.bind(source), self.right.bind(source)])
 
+    def gradient(self, X: Floats, vectors: Data, weights: Floats) -> Floats:
+        return self.left.gradient(X, vectors, weights) + self.right.gradient(X, vectors, weights)
+
 
 class Product(_Pair):
     """`left * right`."""
 
     def bind(self, source: Source) -> Points:
         return ProductPoints([self.left.bind(source), self.right.bind(source)])
+
+    def gradient(self, X: Floats, vectors: Data, weights: Floats) -> Floats:
+        by_left = self.left.gradient(X, vectors, weights * self.right(X, vectors))
+        return by_left + self.right.gradient(X, vectors, weights * self.left(X, vectors))
 
 
 class Scaled(Kernel):
@@ -165,6 +176,9 @@ class Scaled(Kernel):
 
     def bind(self, source: Source) -> Points:
         return SumPoints([self.kernel.bind(source)], self.factor)
+
+    def gradient(self, X: Floats, vectors: Data, weights: Floats) -> Floats:
+        return self.factor * self.kernel.gradient(X, vectors, weights)
 
     @property
     def is_positive_definite(self) -> bool:

@@ -106,6 +106,9 @@ class ExternalKernel(Kernel):
     @abstractmethod
     def bind(self, source: Source) -> _ExternalPoints: ...
 
+    def gradient(self, X: Array, vectors: Data, weights: Array) -> Array:
+        raise ValueError("A kernel that is a function, or precomputed, has no known gradient.")
+
     def resolved(self, spread: Spread) -> Kernel:
         kernel = type(self)(**self.get_params(deep=False))
         kernel._looks_positive_definite = self.bind(Source(spread.X, spread.rows)).inspect()

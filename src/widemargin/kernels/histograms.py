@@ -1,19 +1,15 @@
 """Kernels on histograms: rows of counts or shares, none of which is negative."""
 
-from abc import abstractmethod
-
 from widemargin.kernels.base import Kernel
 from widemargin.kernels.gamma import Spread
 from widemargin.kernels.loops import DECAY, HARMONIC, MINIMUM, POWER, Formula
 from widemargin.kernels.points import Points, Source
+from widemargin.kernels.standard import VectorKernel
 from widemargin.kernels.vectors import bind_formula
 from widemargin.runtime.arrays import Data
 
 
-class _HistogramKernel(Kernel):
-    @abstractmethod
-    def formula(self) -> Formula: ...
-
+class _HistogramKernel(VectorKernel):
     def _checked(self, X: Data) -> Data:
         if X.min() < 0:
             raise ValueError(
@@ -25,10 +21,6 @@ class _HistogramKernel(Kernel):
     def bind(self, source: Source) -> Points:
         self._checked(source.data)
         return bind_formula(self.formula(), source, self._checked)
-
-    @property
-    def is_positive_definite(self) -> bool:
-        return True
 
 
 class Intersection(_HistogramKernel):

@@ -21,12 +21,13 @@ from widemargin.kernels.loops import (
     Formula,
 )
 from widemargin.kernels.points import Points, Source
+from widemargin.kernels.slopes import formula_gradient
 from widemargin.kernels.vectors import bind_formula
 from widemargin.runtime.arrays import Data, Floats, dense
 from widemargin.runtime.memory import available_bytes
 
 
-class _VectorKernel(Kernel):
+class VectorKernel(Kernel):
     gamma: Any
 
     @abstractmethod
@@ -34,6 +35,9 @@ class _VectorKernel(Kernel):
 
     def bind(self, source: Source) -> Points:
         return bind_formula(self.formula(), source)
+
+    def gradient(self, X: Floats, vectors: Data, weights: Floats) -> Floats:
+        return formula_gradient(self.formula(), X, vectors, self(X, vectors), weights)
 
     @property
     def is_positive_definite(self) -> bool:
@@ -45,7 +49,7 @@ class _VectorKernel(Kernel):
         return self._number("gamma", least=0)
 
 
-class Linear(_VectorKernel):
+class Linear(VectorKernel):
     """K(x, z) = x . z"""
 
     def resolved(self, spread: Spread) -> Kernel:
@@ -55,7 +59,7 @@ class Linear(_VectorKernel):
         return LINEAR
 
 
-class Polynomial(_VectorKernel):
+class Polynomial(VectorKernel):
     """K(x, z) = (gamma x . z + coef0) ** degree"""
 
     def __init__(self, degree: int = 3, gamma: float | str = "scale", coef0: float = 0.0) -> None:
@@ -107,7 +111,7 @@ class Polynomial(_VectorKernel):
         return result
 
 
-class RBF(_VectorKernel):
+class RBF(VectorKernel):
     """K(x, z) = exp(-gamma |x - z|^2). Give `gamma`, or `sigma` for gamma = 1 / (2 sigma^2)."""
 
     def __init__(self, gamma: float | str = "scale", sigma: float | None = None) -> None:
@@ -125,7 +129,7 @@ class RBF(_VectorKernel):
         return Formula(SQUARED_DISTANCE, DECAY, self.gamma)
 
 
-class Laplacian(_VectorKernel):
+class Laplacian(VectorKernel):
     """K(x, z) = exp(-gamma |x - z|_1). "scale" is 1 / the sum of the columns' deviations."""
 
     def __init__(self, gamma: float | str = "scale") -> None:
@@ -138,7 +142,7 @@ class Laplacian(_VectorKernel):
         return Formula(L1_DISTANCE, DECAY, self.gamma)
 
 
-class Sigmoid(_VectorKernel):
+class Sigmoid(VectorKernel):
     """K(x, z) = tanh(gamma x . z + coef0), which is not positive definite."""
 
     def __init__(self, gamma: float | str = "scale", coef0: float = 0.0) -> None:

@@ -107,7 +107,7 @@ class Expansion(Decisions):
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
-    def _points(self) -> Points:
+    def points(self) -> Points:
         return self.kernel.bind(Source(self.data, self.rows))
 
     @cached_property
@@ -119,11 +119,11 @@ class Expansion(Decisions):
     @cached_property
     def _precision(self) -> Precision:
         magnitudes = np.abs(self.coefficients.data)
-        return self._points.precision if 1e-15 < magnitudes.max() < 1e15 else np.float64
+        return self.points.precision if 1e-15 < magnitudes.max() < 1e15 else np.float64
 
     @cached_property
     def _reach(self) -> Floats:
-        return np.finfo(np.float32).eps * (abs(self.coefficients) @ self._points.rounding().size)
+        return np.finfo(np.float32).eps * (abs(self.coefficients) @ self.points.rounding().size)
 
     @cached_property
     def _growth_of_sums(self) -> float:
@@ -131,22 +131,22 @@ class Expansion(Decisions):
 
     @property
     def row_ns(self) -> float:
-        return self._points.cost_ns * len(self.rows) + 0.05 * self.coefficients.nnz
+        return self.points.cost_ns * len(self.rows) + 0.05 * self.coefficients.nnz
 
     @property
     def thread_safe(self) -> bool:
-        return self._points.thread_safe
+        return self.points.thread_safe
 
     def _values(self, points: Points, n_rows: int, precision: Precision) -> Floats:
         columns = points.columns(np.arange(n_rows), precision)
-        return self._points.mix(self._mixture, columns) + self.intercepts[:, None]
+        return self.points.mix(self._mixture, columns) + self.intercepts[:, None]
 
     def exact(self, tile: Data) -> Floats:
-        return self._values(self._points.like(tile), count_rows(tile), np.float64)
+        return self._values(self.points.like(tile), count_rows(tile), np.float64)
 
     def estimate(self, tile: Data) -> Estimate:
         if self._precision is np.float32:
-            points = self._points.like(tile)
+            points = self.points.like(tile)
             if points.precision is np.float32:
                 size, growth = points.rounding()
                 values = self._values(points, len(size), np.float32)

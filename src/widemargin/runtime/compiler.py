@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -31,6 +32,17 @@ def _compile(function: Function, **options: Any) -> Function:
 def compiled(function: Function) -> Function:
     """Compile on first use, release the GIL while running, and cache on disk where possible."""
     return _compile(function)
+
+
+def compiled_with(*modules: ModuleType) -> Callable[[Function], Function]:
+    """As `compiled`, for a function that calls compiled functions of other modules."""
+    stamp = zlib.crc32(b"".join(Path(module.__file__ or "").read_bytes() for module in modules))
+
+    def decorate(function: Function) -> Function:
+        function.__qualname__ += f"_{stamp:x}"
+        return _compile(function)
+
+    return decorate
 
 
 def brief(function: Function) -> Function:

@@ -65,6 +65,22 @@ def tabulate(
     return results
 
 
+def listed_trials(search: Any, n_rows: int = 0) -> list[dict[str, Any]]:
+    """A fitted search's settings that got a score, each with that and the rows that it took."""
+    results = search.cv_results_
+    metrics = [
+        f"mean_test_{search.refit}",
+        *(name for name in results if name.startswith("mean_test_")),
+    ]
+    scores = results[next(filter(results.__contains__, metrics))].tolist()
+    sizes = results.get("n_resources", np.full(len(scores), n_rows)).tolist()
+    return [
+        {"settings": settings, "score": score, "rows": size}
+        for settings, score, size in zip(results["params"], scores, sizes, strict=True)
+        if np.isfinite(score)
+    ]
+
+
 def report_trouble(trials: list[Trial], error_score: Any, is_expected: bool) -> None:
     """Where the search chose the settings, some are expected to fail, or to be given up."""
     cells = [cell for trial in trials for cell in trial.cells]

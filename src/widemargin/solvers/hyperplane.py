@@ -66,7 +66,12 @@ def _solve_in_primal(
     certificate = Certificate(violation, objective, proof.duality_gap, proof.iterations, reason)
     support = np.flatnonzero(beta)
     return Solution(
-        rows[support], beta[support], 1.0, linear.intercepts[0], certificate, linear.weights[0]
+        rows[support],
+        beta[support],
+        1.0,
+        linear.intercepts[0],
+        certificate,
+        weights=linear.weights[0],
     )
 
 

@@ -32,6 +32,8 @@ class Solution:
     margin: float
     intercept: float
     certificate: Certificate
+    squared_norm: float = 0.0  # of w, as far as the residuals are true
+    tube: float = 0.0  # half the distance between two groups' levels
     weights: Floats | None = None  # of the stored features, if the coefficients cannot give them
 
 
@@ -145,4 +147,5 @@ class KernelSolver:
         violation /= margin * problem.unit
         certificate = Certificate(violation, objective, max(gap, 0.0), descent.iterations, reason)
         intercept = sum(levels) / len(levels) / margin
-        return Solution(*self._support(), margin, intercept, certificate)
+        tube = (levels[0] - levels[-1]) / 2
+        return Solution(*self._support(), margin, intercept, certificate, squared_norm, tube)

@@ -18,11 +18,11 @@ class Variables(NamedTuple):
 
     def subset(self, index: Indices) -> "Variables":
         """A copy of the variables at the given positions, which rise."""
-        return _take(self, index)
+        return take(self, index)
 
 
 @brief
-def _take(variables: Variables, index: Indices) -> Variables:
+def take(variables: Variables, index: Indices) -> Variables:
     rows, numbers = np.empty(len(index), np.intp), np.empty((4, len(index)))
     edges = np.zeros(len(variables.edges), np.intp)
     for place, i in enumerate(index):

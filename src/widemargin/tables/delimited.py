@@ -47,7 +47,7 @@ def _delimiter(head: str) -> str:
     if shares.get(best, 0) >= 0.5:
         return best
     words = head[: 2**14].split()
-    return " " if 2 * sum(map(is_numeric, words)) > len(words) else "\t"
+    return " " if 3 * sum(map(is_numeric, words)) > len(words) else "\t"
 
 
 def _quoting(head: str, delimiter: str) -> int:

@@ -85,7 +85,9 @@ def _for_text(name: str, values: Array, may_leave_out: bool) -> Choice:
         return Choice(Words, "free text, as TF-IDF")
     if may_leave_out and share_alone > 0.5 and len(known) > _FEW_LEVELS / 2:
         return IDENTIFIER
-    reason = f"{len(known):,} categories, one-hot"
+    reason = (
+        f"{len(set(Categories.learn([name], {name: values}).levels) - {''}):,} categories, one-hot"
+    )
     words = [cell for cell in sample if not is_numeric(cell)]
     if 0 < len(words) < len(sample) / 2:
         reason += f", as {words[0][:40]!r} is not a number"

@@ -22,6 +22,7 @@ from widemargin.tables.table import Request, Table
 
 LONGEST_LINE = 2**26
 _HEAD_BYTES = 2**25  # the encoding and the dialect are read off these
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in this order, as the last can read nearly anything
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _ARFF_START = re.compile(r"(?:\s*+%.*+)*+\s*+@relation\b", re.I).match
 _FASTA_START = re.compile(r"\s*>.*\n\s*[A-Za-z*. -]+$", re.M).match
@@ -67,8 +68,8 @@ def _text(stream: io.BufferedReader) -> tuple[str, Iterator[str]]:
     """The beginning of the text, and all its lines."""
     head = stream.peek()
     head = head[: head.rfind(b"\n")] if len(head) == _HEAD_BYTES else head
-    encodings = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
-    found = charset_normalizer.from_bytes(head, cp_isolation=encodings, threshold=9).best()
+    matches = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=9)
+    found = min(matches, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
     if found is None or "\0" in str(found):
         raise ValueError("it is not text, Excel or Parquet. Save it as CSV")
     text = io.TextIOWrapper(stream, "utf-8-sig" if found.encoding == "utf_8" else found.encoding)

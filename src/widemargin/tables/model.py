@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 
+from widemargin.estimators.explanation import Explanation
 from widemargin.runtime.arrays import Array, Data, Floats, Indices, dense
 from widemargin.tables.encoders import Frame, Indexed, Numbers, Scaling, Sequences
 from widemargin.tables.encoding import Encoding
@@ -148,6 +149,23 @@ class TableModel:
 
     def decision_function(self, X: Any) -> Floats:
         return self.estimator.decision_function(self.transform(X))
+
+    def explain(self, row: Any) -> Explanation:
+        """For a data frame of one row. The features are named as in `feature_names`."""
+        X = self.transform(row.to_frame().T if isinstance(row, pd.Series) else row)
+        found, scale, offset = self.estimator.explain(X), self.target.scale, self.target.offset
+        names = np.array(self.feature_names, object)
+        return replace(
+            found,
+            prediction=self.target.decode(np.array([found.prediction])).tolist()[0],
+            features=found.features if X.ndim == 1 else names[found.features.astype(int)],
+            support_contributions=scale * found.support_contributions,
+            feature_contributions=scale * found.feature_contributions,
+            **{
+                k: scale * getattr(found, k) + offset
+                for k in ("value", "intercept", "baseline_value")
+            },
+        )
 
     @property
     def has_probabilities(self) -> bool:

@@ -32,7 +32,9 @@ def read_workbook(content: bytes, request: Request) -> Iterator[Table]:
             titles = [titles[place]]
         chosen: tuple[str, list[Any]] = ("", [])
         for title in titles:
-            rows = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+            rows = book.get_sheet_by_name(title, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             names = Names([_cell_text(cell) for row in rows[:40] for cell in row])
             is_wanted = bool(rows) and all(name in names for name in request.names)
             chosen = (title, rows) if is_wanted or not chosen[1] else chosen

@@ -278,7 +278,9 @@ class Parser:
             return self._finite(column, values)
         if _is_text(cells):
             words = self._words(column)
-            if words.are_mostly(words.fits["."] | words.fits[","]):
+            if words.are_mostly(
+                words.fits["."] | words.fits[","] | _matches(words.cells, "(?i)-?inf")
+            ):
                 return self._spelt_numbers(column, words)
             if words.are_mostly(words.are_dates):
                 return self._spelt_dates(column, words)

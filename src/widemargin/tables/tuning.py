@@ -13,6 +13,7 @@ from widemargin.kernels import Mismatch, Spectrum
 from widemargin.runtime.arrays import Array, Data, Indices
 from widemargin.search import SearchCV
 from widemargin.search.ranges import AUTO
+from widemargin.search.results import listed_trials
 from widemargin.tables.encoders import Sequences
 from widemargin.tables.encoding import Encoding, take
 from widemargin.tables.labels import Target, tally
@@ -123,16 +124,9 @@ class Tuner:
             max_time=self._time_for(0.5),
         )
         y = data.splitter.classes if self.study.task == "classification" else data.y
-        results = search.fit(data.X[rows], y[rows]).cv_results_
-        sizes = results.get("n_resources", np.full(len(results["params"]), len(rows)))
-        offset = float(self.study.task == "regression")  # the target's variance is 1
-        self.trials = [
-            {"settings": settings, "score": score + offset, "rows": size}
-            for settings, score, size in zip(
-                results["params"], results["mean_test_score"].tolist(), sizes.tolist(), strict=True
-            )
-            if np.isfinite(score)
-        ]
+        self.trials = listed_trials(search.fit(data.X[rows], y[rows]), len(rows))
+        for trial in self.trials if self.study.task == "regression" else ():
+            trial["score"] += 1  # which gives R2, as the target's variance is 1
         if self.trials:
             self._estimator.set_params(**search.best_params_)
 

@@ -39,6 +39,7 @@ class Grams:
     def __init__(self, whole: Gram, room: int) -> None:
         self.whole, self.room = whole, room
         self._held: dict[Hashable, HeldGram] = {}
+        self._matrix: Floats | None = None
         self._lock = threading.Lock()
 
     def held(self, key: Hashable, members: Indices) -> HeldGram:
@@ -46,6 +47,13 @@ class Grams:
             if key not in self._held:
                 self._held[key] = HeldGram(self.whole, members, self.whole.own_block(members))
             return self._held[key]
+
+    def matrix(self) -> Floats:
+        """All values, in float64."""
+        with self._lock:
+            if self._matrix is None:
+                self._matrix = self.whole.own_block(np.arange(len(self.whole.size)), np.float64)
+            return self._matrix
 
 
 class TrainingSet:

@@ -1,7 +1,7 @@
 """Solve a task's problems on one Gram matrix, and gather their solutions into a model."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,6 +17,8 @@ from widemargin.problems import DualProblem, started_near
 from widemargin.runtime.arrays import Floats, Indices, dense
 from widemargin.runtime.compiler import brief
 from widemargin.solvers import Certificate, Solution, solve
+from widemargin.solvers.batch import Outcome, solve_batch
+from widemargin.training.batches import Batch
 from widemargin.training.calibration import Sigmoid
 from widemargin.training.task import GramUse, Task
 
@@ -44,16 +46,12 @@ class Fit:
 
 @brief
 def _carried_over(rows: Indices, beta: Floats, old_bounds: Floats, bounds: Floats) -> Floats:
-    guess = np.zeros(len(bounds))
+    """A coefficient that was at its bound goes to the new one."""
+    guess = np.empty(len(rows))
     for place, row in enumerate(rows):
         was_bounded = abs(beta[place]) >= old_bounds[row] and bounds[row] < np.inf
-        guess[row] = math.copysign(bounds[row], beta[place]) if was_bounded else beta[place]
+        guess[place] = math.copysign(bounds[row], beta[place]) if was_bounded else beta[place]
     return guess
-
-
-def _guess(solution: Solution, its_bounds: Floats, bounds: Floats) -> Floats:
-    """A coefficient for each point. One that was at its bound goes to the new one."""
-    return _carried_over(solution.rows, solution.coefficients, its_bounds, bounds)
 
 
 class Trainer:
@@ -70,32 +68,59 @@ class Trainer:
         self._costs = class_costs[distinct.y if self._by_class else np.zeros(len(distinct.y), int)]
         self.bounds = np.where(distinct.weights, self._costs, 0) * distinct.weights
 
+    def warm(self, n_problems: int) -> Warm | None:
+        """The task's start, if it fits."""
+        start = self._task.start
+        is_alike = isinstance(start, Warm) and start.digest == self.distinct.digest
+        fits = is_alike and (len(start.bounds), len(start.solutions)) == (
+            len(self.bounds),
+            n_problems,
+        )
+        return start if fits else None
+
+    def start_of_parts(self, solutions: list[Solution]) -> Warm | None:
+        """For problems on fewer points. The solutions saw the rest, so they must leave no trace."""
+        is_safe = self._task.limits.max_iter < 0 and not self._task.run.has_deadline
+        return Warm(self.distinct.digest, solutions, self.bounds) if is_safe else None
+
+    def _started(
+        self, problem: DualProblem, start: Warm | None, numbers: Sequence[int]
+    ) -> DualProblem:
+        """From the start's solutions with these numbers. With several, each belongs to a group."""
+        if start is None or not self.kernel.is_positive_definite:  # or it could pick the optimum
+            return problem
+        parts = [start.solutions[number] for number in numbers]
+        rows = np.concatenate([part.rows for part in parts])
+        beta = np.concatenate([part.coefficients for part in parts])
+        beta = _carried_over(rows, beta, start.bounds, self.bounds)
+        if len(parts) == 1:
+            return started_near(
+                problem, np.bincount(rows, beta, len(self.bounds))[problem.rows].astype(float)
+            )
+        firsts = np.arange(len(parts)) * len(self.bounds)
+        known = rows + np.repeat(firsts, [len(part.rows) for part in parts])
+        wanted = problem.rows + np.repeat(firsts, np.diff(problem.edges))
+        places, guess = np.searchsorted(wanted[:-1], known), np.zeros(len(wanted))
+        is_kept = wanted[places] == known
+        guess[places[is_kept]] = beta[is_kept]
+        return started_near(problem, guess)
+
     def solve(
-        self, problem: DualProblem, number: int, n_problems: int, gram: Gram | None = None
+        self, problem: DualProblem, start: Warm | None, number: int = 0, gram: Gram | None = None
     ) -> Solution:
-        """From the task's start, if it has one that fits."""
-        start, guess = self._task.start, None
-        is_alike = (
-            isinstance(start, Warm)
-            and start.digest == self.distinct.digest
-            and len(start.bounds) == len(self.bounds)
-        )
-        if is_alike and len(start.solutions) == n_problems:
-            guess = _guess(start.solutions[number], start.bounds, self.bounds)
-        return self._solve(problem, guess, gram)
-
-    def solve_part(self, problem: DualProblem, whole: Solution, gram: Gram | None) -> Solution:
-        """A problem on fewer points. The start saw the rest, so it must leave no trace."""
-        task = self._task
-        is_safe = task.limits.max_iter < 0 and not task.run.has_deadline
-        return self._solve(
-            problem, _guess(whole, self.bounds, self.bounds) if is_safe else None, gram
-        )
-
-    def _solve(self, problem: DualProblem, guess: Floats | None, gram: Gram | None) -> Solution:
-        if guess is not None and self.kernel.is_positive_definite:  # or it could pick the optimum
-            problem = started_near(problem, guess[problem.rows])
+        problem = self._started(problem, start, [number])
         return solve(problem, gram or self._gram, self._task.limits, self._task.run)
+
+    def solve_batch(
+        self,
+        batch: Batch,
+        matrix: Floats,
+        bounds: Floats,
+        start: Warm | None,
+        numbers: Sequence[int],
+    ) -> Outcome:
+        problems = self._started(batch.problems(bounds), start, numbers)
+        return solve_batch(problems, batch.members, matrix, self._gram.size, self._task.limits)
 
     def values(self, solution: Solution, points: Indices) -> Floats:
         """A solution's decision values at some points, which rise."""
@@ -168,4 +193,4 @@ def train_one(
     live = trainer.live
     task.run.expect(1)
     problem = formulate(live, trainer.distinct.y[live], trainer.bounds[live])
-    return trainer.gather([trainer.solve(problem, 0, 1)])
+    return trainer.gather([trainer.solve(problem, trainer.warm(1))])
