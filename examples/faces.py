@@ -50,9 +50,7 @@ def detect(output):
     boxes, patches = windows(color.rgb2gray(photograph), [80, 100, 125], 2)
     distances = model.distance(described(patches))
     left, top, size = boxes[distances.argmax()]
-    print(
-        f"Of {len(boxes):,} windows, the best is centred on ({left + size / 2:.0f}, {top + size / 2:.0f})."
-    )
+    print(f"{len(boxes):,} windows; the face is at ({left + size / 2:.0f}, {top + size / 2:.0f})")
     ax = Figure().add_subplot()
     ax.imshow(photograph)
     ax.add_patch(Rectangle((left, top), size, size, fill=False, color="lime", linewidth=2))

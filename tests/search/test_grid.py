@@ -10,6 +10,7 @@ from oracles import noisy_classes, noisy_targets
 from scipy import sparse
 from sklearn import svm
 from sklearn.base import clone
+from sklearn.datasets import make_moons
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.metrics.pairwise import rbf_kernel
@@ -269,3 +270,8 @@ def test_steps_may_take_a_kernel_or_transform_otherwise_than_they_fit():
     assert_like_grid_search(centred, {"svc__C": [1, 5]}, rbf_kernel(X), y, scoring=mean_decision)
     encoded = make_pipeline(TargetEncoder(cv=KFold(3)), SVC(**TIGHT))
     assert_like_grid_search(encoded, {"svc__C": [1]}, X.round(1), y, return_train_score=True)
+
+
+def test_a_warm_start_keeps_the_intercept_when_every_row_is_at_its_bound():
+    X, y = make_moons(120, noise=0.22, random_state=0)
+    assert_like_grid_search(SVC(gamma=1), {"C": 3 * np.logspace(-3, -2, 7)}, X, y)

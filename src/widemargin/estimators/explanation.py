@@ -72,11 +72,13 @@ def _one_row(x: Any) -> Data:
     return x
 
 
-def _closest_contest(estimator: Any, prediction: Any, values: Floats) -> int:
+def _against_runner_up(estimator: Any, x: Data, prediction: Any) -> int:
     sides = estimator._sides([prediction])[0]
     if estimator.problems_[0][1] is None:
         return int(sides.argmax())
-    return int(np.where(sides, sides * values, np.inf).argmin())
+    scores = estimator._classifier.scores(x, estimator.n_jobs)[0]
+    rival = estimator.classes_[np.where(estimator.classes_ == prediction, -np.inf, scores).argmax()]
+    return int(np.abs(sides * estimator._sides([rival])[0]).argmax())
 
 
 def _by_substrings(estimator: Any, text: str, problem: int, total: float) -> tuple[Any, Floats]:
@@ -116,7 +118,7 @@ def explain(estimator: Any, x: Any, problem: int | None, baseline: Any) -> Expla
     prediction, values = estimator.predict(x).tolist()[0], estimator._raw_values(x)[0]
     x, contest = estimator._checked_query(x), None
     if problem is None:
-        problem = _closest_contest(estimator, prediction, values) if len(values) > 1 else 0
+        problem = _against_runner_up(estimator, x, prediction) if len(values) > 1 else 0
     if is_classifier(estimator):
         contest = estimator.problems_[problem]
     value, intercept = float(values[problem]), float(estimator._decisions.intercepts[problem])

@@ -115,8 +115,8 @@ class Geometry(Estimator):
     def explain(self, x: Any, *, problem: int | None = None, baseline: Any = None) -> Explanation:
         """The support vectors and features that weigh most in the prediction for one row.
 
-        With many classes, `problem` is a place in `problems_`. By default it is the closest
-        contest of the class that wins. The features are measured from `baseline`: by default the
+        With many classes, `problem` is a place in `problems_`. By default it is that of the
+        winner against the runner-up. The features are measured from `baseline`: by default the
         mean of the support vectors, or zero for sparse data and linear estimators.
         """
         check_is_fitted(self)

@@ -37,6 +37,7 @@ def formula_gradient(
     elif formula.degree != 1:
         arguments = formula.scale * (X @ vectors.T) + formula.shift
         weights = formula.degree * arguments ** max(formula.degree - 1, 0) * weights
+    weights = np.broadcast_to(weights, values.shape)
     totals = weights.sum(axis=1, keepdims=True)
     if formula.measure == DOT:
         return formula.scale * (weights @ vectors)
@@ -44,9 +45,14 @@ def formula_gradient(
         if not sparse.issparse(vectors):  # an offset would cost digits
             X, vectors = X - vectors[0], vectors - vectors[0]
         return 2 * formula.scale * (totals * X - weights @ vectors)
-    result = np.zeros(X.shape)
-    for tile in spans(vectors.shape[0], 1 + _TILE_VALUES // X.shape[1]):
-        some = dense(vectors[tile])
-        for row, x in enumerate(X):
-            result[row] += weights[row, tile] @ _term_slopes(formula.measure, x, some)
+    result, used = np.zeros(X.shape), np.flatnonzero(X.any(axis=0))
+    if len(used) < X.shape[1]:  # where all rows are zero, they have the same slopes
+        at_zero = sparse.csr_array(vectors, copy=True)
+        at_zero.data = _term_slopes(formula.measure, np.zeros(1), at_zero.data)
+        result += weights @ at_zero
+        result[:, used] = 0
+    for tile in spans(vectors.shape[0], 1 + _TILE_VALUES // (len(used) + 1)):
+        some = dense(vectors[tile][:, used])
+        for row, x in enumerate(X[:, used]):
+            result[row, used] += weights[row, tile] @ _term_slopes(formula.measure, x, some)
     return formula.scale * result + formula.row_norm_scale * totals

@@ -246,6 +246,8 @@ def lift(model: Any, X: Data, y: Any = None, *, problem: int = 0, ax: Any = None
     _draw_rows(ax, scene, points, scene.is_support(problem))
     ax.set(xlabel=names[0], ylabel=names[1], zlabel=names[2])
     ax.view_init(12, -60)
+    for axis in "xyz":
+        ax.locator_params(axis, nbins=4)
     ax.set_box_aspect(None, zoom=0.92)
     add_legend(ax)
     return ax
