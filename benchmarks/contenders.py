@@ -67,7 +67,7 @@ def _peak_megabytes() -> float:
     return int(fields["VmHWM"].split()[0]) / 1024
 
 
-def _seconds_and_peak(work: Callable[[], Any]) -> tuple[float, float]:
+def seconds_and_peak(work: Callable[[], Any]) -> tuple[float, float]:
     """The peak is how far resident memory rose, in megabytes. Only Linux says."""
     if not _PROCESS.exists():
         return seconds(work), math.nan
@@ -86,7 +86,7 @@ def measure(contender: Contender, workload: Workload) -> Measurement | None:
     model = estimator(**workload.parameters, **contender.parameters)
     some = slice(None, None, 1 + len(y) // 1000)
     model.fit(X[some], y[some]).predict(X[some])  # loads code, which is not what is measured
-    first_seconds, peak = _seconds_and_peak(lambda: model.fit(X, y))
+    first_seconds, peak = seconds_and_peak(lambda: model.fit(X, y))
     fit_seconds = median_seconds(lambda: model.fit(X, y), first_seconds)
     start, predictions = time.perf_counter(), model.predict(X_test)
     predict_seconds = median_seconds(lambda: model.predict(X_test), time.perf_counter() - start, 2)

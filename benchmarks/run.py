@@ -22,19 +22,19 @@ _SCORE_SLACK = 0.002
 _MOST_GRID_RATIO = 10
 
 
-def _in_own_process(work: Callable[..., Any], *arguments: Any) -> Any:
+def in_own_process(work: Callable[..., Any], *arguments: Any) -> Any:
     """So that no contender's threads or memory are in another's way."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(work, *arguments).result()
 
 
-def _print_row(*cells: object) -> None:
+def print_row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def _compare(workload: workloads.Workload, peers: list[Contender]) -> float | None:
     """Print a row, and return the fit's speed-up if it counts."""
-    results = {each.name: _in_own_process(measure, each, workload) for each in [*peers, OURS]}
+    results = {each.name: in_own_process(measure, each, workload) for each in [*peers, OURS]}
     ours = results.pop(OURS.name)
     reference = results.get(REFERENCE.name) or ours
 
@@ -48,12 +48,12 @@ def _compare(workload: workloads.Workload, peers: list[Contender]) -> float | No
 
     valid = [peer for peer in peers if counts(results[peer.name])]
     if not (valid and counts(ours) and ours.is_certified):
-        _print_row(workload.name, *map(seconds, [*results.values(), ours]), "does not count")
+        print_row(workload.name, *map(seconds, [*results.values(), ours]), "does not count")
         return None
     fastest = min((results[peer.name] for peer in valid), key=lambda each: each.fit_seconds)
     speed_up = fastest.fit_seconds / ours.fit_seconds
     same_dtype = [results[peer.name].predict_seconds for peer in valid if peer.dtype is OURS.dtype]
-    _print_row(
+    print_row(
         workload.name,
         *map(seconds, [*results.values(), ours]),
         f"**{speed_up:.1f}x**",
@@ -65,37 +65,37 @@ def _compare(workload: workloads.Workload, peers: list[Contender]) -> float | No
 
 
 def _compare_linear(workload: workloads.Workload, peers: list[Contender]) -> float | None:
-    timing = _in_own_process(time_hyperplanes, workload, REFERENCE in peers)
+    timing = in_own_process(time_hyperplanes, workload, REFERENCE in peers)
     if timing is None:
-        _print_row(workload.name, "does not count")
+        print_row(workload.name, "does not count")
         return None
     speed_up = min(timing.liblinear, timing.scikit_learn) / timing.ours
     cells = ["" if math.isinf(seconds) else f"{seconds:.3g}" for seconds in timing]
-    _print_row(workload.name, *cells, f"**{speed_up:.1f}x**")
+    print_row(workload.name, *cells, f"**{speed_up:.1f}x**")
     return speed_up
 
 
 def _compare_many_fits(workload: workloads.Workload, peers: list[Contender]) -> float | None:
     """A grid's scores are compared by their largest difference, and log losses are listed."""
     work = time_grid if workload.group == "grid" else time_probabilities
-    *theirs, ours = outcomes = [_in_own_process(work, each, workload) for each in [*peers, OURS]]
+    *theirs, ours = outcomes = [in_own_process(work, each, workload) for each in [*peers, OURS]]
     fastest = min(theirs)
     scores = " / ".join(f"{np.mean(each.scores):.4f}" for each in outcomes)
     if workload.group == "grid":
         scores = f"{np.abs(ours.scores - fastest.scores).max():.4f}"
     speed_up = fastest.seconds / ours.seconds
-    _print_row(
+    print_row(
         workload.name, *(f"{each.seconds:.3g}" for each in outcomes), f"**{speed_up:.1f}x**", scores
     )
     return speed_up
 
 
 def _search_table(workload: workloads.Workload, _: list[Contender]) -> None:
-    seconds, score = _in_own_process(time_automatic, workload)
+    seconds, score = in_own_process(time_automatic, workload)
     grid = time_reference_grid(workload, _MOST_GRID_RATIO * seconds)
     ratio = f"over {_MOST_GRID_RATIO}x" if grid is None else f"{grid / seconds:.1f}x"
     reference = REFERENCES[workload.name][1]
-    _print_row(workload.name, f"{seconds:.3g}", ratio, f"{score:.3f}", f"{reference:.3f}")
+    print_row(workload.name, f"{seconds:.3g}", ratio, f"{score:.3f}", f"{reference:.3f}")
 
 
 def _table_for(group: str, names: list[str]) -> tuple[Callable[..., float | None], list[str]]:
@@ -130,8 +130,8 @@ def main() -> None:
     peers = [peer for peer in peers if peer.is_installed]
     for group, members in groupby(chosen, lambda each: each.group):
         compare, headings = _table_for(group, [each.name for each in [*peers, OURS]])
-        _print_row(group, *headings)
-        _print_row(*["---"] * (1 + len(headings)))
+        print_row(group, *headings)
+        print_row(*["---"] * (1 + len(headings)))
         speed_ups = [compare(workload, peers) for workload in members]
         if all(speed_ups):
             mean, least = statistics.geometric_mean(speed_ups), min(speed_ups)

@@ -33,19 +33,19 @@ class Workload:
     parameters: dict[str, Any] = field(default_factory=dict)
 
 
-def _vectors(folder: Path, name: str) -> Split:
+def vectors(folder: Path, name: str) -> Split:
     with np.load(folder / "vectors" / f"{name}.npz") as arrays:
         X_train, y_train, X_test, y_test = (arrays[part] for part in Split._fields)
     return Split(X_train.astype(float), y_train, X_test.astype(float), y_test)
 
 
-def _fashion() -> Split:
+def fashion(folder: Path = FASHION, n_train: int = 20_000, n_test: int = 5_000) -> Split:
     def read(name: str, header: int) -> Any:
-        content = gzip.decompress((FASHION / f"{name}-ubyte.gz").read_bytes())
+        content = gzip.decompress((folder / f"{name}-ubyte.gz").read_bytes())
         return np.frombuffer(content, np.uint8, offset=header)
 
     parts = []
-    for prefix, n_rows in (("train", 20_000), ("t10k", 5_000)):
+    for prefix, n_rows in (("train", n_train), ("t10k", n_test)):
         parts.append(read(f"{prefix}-images-idx3", 16).reshape(-1, 784)[:n_rows] / 255)
         parts.append(read(f"{prefix}-labels-idx1", 8)[:n_rows])
     return Split(*parts)
@@ -103,16 +103,16 @@ def _linear(sets: list[tuple[str, Any, float]], regression: tuple[str, Any]) -> 
 
 
 def real(folder: Path) -> list[Workload]:
-    def vectors(name: str) -> Callable[[], Split]:
-        return partial(_vectors, folder, name)
+    def stored(name: str) -> Callable[[], Split]:
+        return partial(vectors, folder, name)
 
     def rbf(name: str, C: float, gamma: float, load: Any = None) -> Workload:
-        return Workload(name, "kernel", load or vectors(name), "SVC", {"C": C, "gamma": gamma})
+        return Workload(name, "kernel", load or stored(name), "SVC", {"C": C, "gamma": gamma})
 
     def other(name: str, load: Any, estimator: str, **parameters: Any) -> Workload:
         return Workload(name, "other", load, estimator, parameters)
 
-    letter2 = partial(_one_against_rest, vectors("letter"), range(13))
+    letter2 = partial(_one_against_rest, stored("letter"), range(13))
     workloads = [
         rbf("spam", 10, 1 / 57),
         rbf("dna", 8, 2**-6),
@@ -127,24 +127,24 @@ def real(folder: Path) -> list[Workload]:
     ]
     linear = [
         ("reuters", partial(_reuters, folder, whole=True), 1),
-        *((name, partial(_as_csr, vectors(name)), 1) for name in ("a9a", "w8a")),
-        *((name, vectors(name), 1) for name in ("cod-rna", "letter")),
+        *((name, partial(_as_csr, stored(name)), 1) for name in ("a9a", "w8a")),
+        *((name, stored(name), 1) for name in ("cod-rna", "letter")),
     ]
     if FASHION.exists():
-        linear.append(("fashion", _fashion, 0.1))
-        tops = partial(_one_against_rest, _fashion, [0, 2, 6])
-        workloads += [rbf("fashion-tops", 10, 0.0102, tops), rbf("fashion", 10, 0.0102, _fashion)]
+        linear.append(("fashion", fashion, 0.1))
+        tops = partial(_one_against_rest, fashion, [0, 2, 6])
+        workloads += [rbf("fashion-tops", 10, 0.0102, tops), rbf("fashion", 10, 0.0102, fashion)]
     return [
         *workloads,
-        other("svr-cadata", vectors("cadata"), "SVR", C=4, gamma=0.5),
+        other("svr-cadata", stored("cadata"), "SVR", C=4, gamma=0.5),
         other("nu-letter2", letter2, "NuSVC", nu=0.1, gamma=4),
-        other("one-class-cod-rna", vectors("cod-rna"), "OneClassSVM", nu=0.1, gamma=0.5),
-        other("poly-satimage", vectors("satimage"), "SVC", kernel="poly", gamma=0.25, coef0=1),
-        other("linear-kernel-a9a", vectors("a9a"), "SVC", kernel="linear"),
+        other("one-class-cod-rna", stored("cod-rna"), "OneClassSVM", nu=0.1, gamma=0.5),
+        other("poly-satimage", stored("satimage"), "SVC", kernel="poly", gamma=0.25, coef0=1),
+        other("linear-kernel-a9a", stored("a9a"), "SVC", kernel="linear"),
         other("sparse-reuters", partial(_reuters, folder), "SVC", C=10, gamma=1),
-        *_linear(linear, ("cadata", vectors("cadata"))),
+        *_linear(linear, ("cadata", stored("cadata"))),
         *(
-            Workload(name, "grid", partial(_first_rows, vectors(name), n_rows), estimator)
+            Workload(name, "grid", partial(_first_rows, stored(name), n_rows), estimator)
             for name, n_rows, estimator in [
                 ("spam", None, "SVC"),
                 ("satimage", None, "SVC"),

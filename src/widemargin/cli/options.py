@@ -81,6 +81,14 @@ settings = _together(
         "--balanced", "class_weight", flag_value="balanced", help="Let each class count alike."
     ),
     click.option(
+        "--landmarks",
+        "n_landmarks",
+        type=click.IntRange(1),
+        metavar="M",
+        help="Approximate on M rows, for huge tables.",
+    ),
+    click.option("--device", metavar="NAME", help="cuda for a GPU."),
+    click.option(
         "--max-time", type=_POSITIVE, metavar="SECONDS", help="For the search and the fits."
     ),
     click.option(

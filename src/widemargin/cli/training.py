@@ -22,6 +22,7 @@ _SETTINGS = (
     "nu",
     "class_weight",
     "n_landmarks",
+    "device",
     "n_jobs",
 )
 

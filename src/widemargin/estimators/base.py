@@ -8,16 +8,23 @@ from sklearn.utils import Tags
 
 from widemargin.estimators.common import public_sparse
 from widemargin.estimators.geometry import KernelGeometry
+from widemargin.estimators.landmarks import fit_on_landmarks
 from widemargin.estimators.parameters import check_parameters
 from widemargin.kernels import RBF, Kernel, Laplacian, Linear, Polynomial, Sigmoid
 from widemargin.kernels.base import canonical, checked_strings
 from widemargin.kernels.external import ExternalKernel, Function, Precomputed
+from widemargin.kernels.gamma import Spread
 from widemargin.kernels.storage import onto_features
 from widemargin.models import Decisions, Expansion, Hyperplanes, decisions_for
 from widemargin.models.decisions import linear_weights
-from widemargin.runtime.arrays import Array, Data, count_rows, dense, read_only, take_rows
+from widemargin.runtime.arrays import Array, Data, Indices, count_rows, dense, read_only, take_rows
+from widemargin.runtime.device import CPU, torch_device
+from widemargin.runtime.partitions import LocalPartitions, Partitions
 from widemargin.solvers import Certificate
-from widemargin.training import Fit, Task
+from widemargin.training import Fit, GramUse, Task
+from widemargin.training.streaming import Census, LandmarkFit, pooled_spread
+
+_MANY_ROWS = 20_000
 
 
 class KernelEstimator(KernelGeometry):
@@ -72,39 +79,93 @@ class KernelEstimator(KernelGeometry):
             return self._chosen_kernel().takes
         return Precomputed.takes if self.kernel == "precomputed" else Kernel.takes
 
-    def _finish(self, task: Task, fit: Fit, dual_coef: Array) -> None:
+    def _forget(self, y: Any) -> None:
+        super()._forget(y)
+        if self.device != CPU:
+            torch_device(self.device)
+
+    def _checked_query(self, X: Data) -> Data:
+        X = super()._checked_query(X)
+        if self._expansion.device != self.device and self._takes() == "vectors":
+            self._assemble()
+        return X
+
+    def _needs_landmarks(self, n_rows: int) -> bool:
+        """The span of all rows holds the exact model, which the exact solver finds faster."""
+        return n_rows > (getattr(self, "n_landmarks", None) or n_rows)
+
+    def _train_exactly(self, task: Task, use: GramUse) -> Fit:
+        raise NotImplementedError
+
+    def _train(self, task: Task) -> Any:
         X, y, classes = task.examples.X, task.examples.y, task.data.classes
-        self.kernel_, is_live = fit.kernel, task.weights > 0
+        rows = LocalPartitions(X, y, task.weights, task.run)
+        self.shape_fit_, is_live = X.shape if hasattr(X, "shape") else (len(X),), task.weights > 0
         self.n_rows_ = (
             is_live.sum(keepdims=True)
             if classes is None
             else np.bincount(y[is_live], minlength=len(classes))
         )
-        if isinstance(fit.kernel, Precomputed) and fit.kernel.is_positive_definite:
-            self.squared_norms_ = np.array([each.squared_norm for each in fit.warm.solutions])
-        self.shape_fit_ = X.shape if hasattr(X, "shape") else (len(X),)
-        self.support_ = fit.support.astype(np.int32)
-        self.dual_coef_, self.intercept_ = dual_coef, fit.intercepts
+        if not self._needs_landmarks(self.n_rows_.sum()):
+            if hasattr(self, "n_landmarks") and len(y) > _MANY_ROWS:
+                task.run.advice = "n_landmarks=1000 (--landmarks) approximates it far faster"
+            return self._train_exactly(task, GramUse(self.cache_size, device=self.device)).warm
+        totals: Array = (
+            np.bincount(y, task.weights, len(classes)) if classes is not None else np.ones(1)
+        )
+
+        def resolve(some: Partitions) -> Kernel:
+            is_whole = some is rows or self._takes() != "vectors"
+            spread = (
+                Spread(X, np.flatnonzero(is_live), task.weights[is_live])
+                if is_whole
+                else pooled_spread(some)
+            )
+            return self._chosen_kernel().resolved(spread)
+
+        fit_on_landmarks(
+            self,
+            self._stream(rows, Census(self.n_rows_, totals), task.run),
+            resolve,
+            task.data.folds,
+        )
+        return None
+
+    def _keep(
+        self, fit: Fit | LandmarkFit, support: Indices, vectors: Data, dual_coef: Array
+    ) -> None:
+        self.kernel_, self.dual_coef_, self.intercept_ = fit.kernel, dual_coef, fit.intercepts
+        self.support_ = support.astype(np.int32 if support.max(initial=0) < 2**31 else np.int64)
         if isinstance(fit.kernel, ExternalKernel):
             self.support_vectors_ = np.empty((0, 0))
-        elif fit.kernel.takes == "strings":
-            self.support_vectors_ = X[fit.support]
-        elif sparse.issparse(X):
-            self.support_vectors_ = public_sparse(X[fit.support])
-            self.dual_coef_ = public_sparse(dual_coef)
+        elif sparse.issparse(vectors):
+            self.support_vectors_, self.dual_coef_ = (
+                public_sparse(vectors),
+                public_sparse(dual_coef),
+            )
         else:
-            self.support_vectors_ = X[fit.support].astype(np.float64, copy=False)
-        if fit.weights is not None:
-            self.primal_coef_ = fit.weights
+            self.support_vectors_ = vectors.astype(
+                np.float64 if vectors.ndim > 1 else object, copy=False
+            )
         self.certificate_ = Certificate.combine(fit.certificates)
         self.fit_status_ = int(not self.certificate_.converged)
-        self._assemble(take_rows(X, fit.support) if isinstance(fit.kernel, Function) else None)
+        self._assemble(vectors if isinstance(fit.kernel, Function) else None)
 
-    def _finish_one(self, task: Task, fit: Fit) -> None:
+    def _finish(self, task: Task, fit: Fit, dual_coef: Array) -> Fit:
+        is_precomputed = isinstance(fit.kernel, Precomputed)
+        if is_precomputed and fit.kernel.is_positive_definite:
+            self.squared_norms_ = np.array([each.squared_norm for each in fit.warm.solutions])
+        if fit.weights is not None:
+            self.primal_coef_ = fit.weights
+        vectors = None if is_precomputed else take_rows(task.examples.X, fit.support)
+        self._keep(fit, fit.support, vectors, dual_coef)
+        return fit
+
+    def _finish_one(self, task: Task, fit: Fit) -> Fit:
         """For a model of one problem."""
         self.n_support_ = np.array([len(fit.support)], np.int32)
         self.n_iter_ = fit.certificates[0].iterations
-        self._finish(task, fit, fit.coefficients.toarray())
+        return self._finish(task, fit, fit.coefficients.toarray())
 
     def _coefficients(self) -> Any:
         """`dual_coef_` as a CSC matrix with a row for each decision function."""
@@ -117,7 +178,7 @@ class KernelEstimator(KernelGeometry):
             rows = self.support_.astype(np.intp)
         self.__dict__.pop("_norms", None)
         self._expansion = expansion = Expansion(
-            self.kernel_, vectors, rows, self._coefficients(), self.intercept_
+            self.kernel_, vectors, rows, self._coefficients(), self.intercept_, self.device
         )
         self._decisions: Decisions = (
             Hyperplanes(self.primal_coef_, self.intercept_)

@@ -5,13 +5,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 
 from widemargin.estimators.common import Estimator
+from widemargin.estimators.lazy import computed, lazy
 from widemargin.estimators.weights import class_numbers, class_weights
 from widemargin.models import Calibrated, Classifier
 from widemargin.runtime.arrays import Array, Data, Floats, Indices
 from widemargin.training import Sigmoid, Task
+from widemargin.training.examples import check_two_classes
 
 
 def _has_probabilities(estimator: Any) -> bool:
@@ -30,6 +33,7 @@ class ClassifierBase(ClassifierMixin, Estimator):
         self.classes_ = task.data.classes
         y = task.data.examples.y
         self.class_weight_ = class_weights(self.class_weight, self.classes_, y, task.weights)
+        check_two_classes(np.bincount(y, task.weights, len(self.classes_)) * self.class_weight_)
 
     @property
     def _offset_sign(self) -> int:
@@ -57,6 +61,7 @@ class ClassifierBase(ClassifierMixin, Estimator):
         return Calibrated(self._classifier, -self.probA_, self._offset_sign * self.probB_)
 
     @available_if(_has_probabilities)
+    @lazy
     def predict_proba(self, X: Data) -> Floats:
         """The probability of each class, in the order of `classes_`."""
         X = self._checked_query(X)
@@ -67,12 +72,19 @@ class ClassifierBase(ClassifierMixin, Estimator):
         return self._calibrated(X, self.n_jobs)
 
     @available_if(_has_probabilities)
+    @lazy
     def predict_log_proba(self, X: Data) -> Floats:
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
+    @lazy
     def predict(self, X: Data) -> Array:
         """The class of each row. With `probability=True`, it is the most probable one."""
         winners = self.predict_proba(X).argmax(axis=1) if self._is_calibrated else self._winners(X)
         return self.classes_[winners]
+
+    def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        y, predictions, sample_weight = computed(y, self.predict(X), sample_weight)
+        return accuracy_score(y, predictions, sample_weight=sample_weight)

@@ -9,11 +9,13 @@ import numpy as np
 from widemargin.estimators.base import KernelEstimator
 from widemargin.estimators.classification import ClassifierBase
 from widemargin.estimators.documentation import documented
+from widemargin.estimators.lazy import lazy
 from widemargin.estimators.parameters import RULES, Rule, number, store_arguments
 from widemargin.models import Classifier
 from widemargin.models.pairs import packed, unpacked
 from widemargin.runtime.arrays import Data, Floats, Indices
-from widemargin.training import ClassRule, Task, train_classifier
+from widemargin.training import ClassRule, Fit, GramUse, Task, train_classifier
+from widemargin.training.streaming import Problem, duel_problem
 
 
 class _KernelClassifier(ClassifierBase, KernelEstimator):
@@ -21,15 +23,25 @@ class _KernelClassifier(ClassifierBase, KernelEstimator):
         """The rule with this estimator's C or nu."""
         raise NotImplementedError
 
-    def _train(self, task: Task) -> Any:
-        self._weigh_classes(task)
-        y, classes = task.examples.y, self.classes_
+    def _rule(self) -> ClassRule:
         one_vs_rest = self.multi_class == "ovr"
         if one_vs_rest and self.decision_function_shape == "ovo":
             raise ValueError('decision_function_shape="ovo" needs multi_class="ovo".')
-        rule = ClassRule(classes, self.class_weight_, one_vs_rest, bool(self.probability))
-        fit = train_classifier(task, self._softened(rule), self._chosen_kernel(), self.cache_size)
+        return self._softened(
+            ClassRule(self.classes_, self.class_weight_, one_vs_rest, bool(self.probability))
+        )
 
+    def _problems(self) -> list[Problem]:
+        costs = np.where(self.class_weight_, float(self.C), 0) * self.class_weight_
+        return [duel_problem(duel, costs) for duel in self._rule().duels()]
+
+    def _train(self, task: Task) -> Any:
+        self._weigh_classes(task)
+        return super()._train(task)
+
+    def _train_exactly(self, task: Task, use: GramUse) -> Fit:
+        y, classes, one_vs_rest = task.examples.y, self.classes_, self.multi_class == "ovr"
+        fit = train_classifier(task, self._rule(), self._chosen_kernel(), use)
         self._keep_sigmoids(fit.sigmoids)
         self.n_support_ = np.bincount(y[fit.support], minlength=len(classes)).astype(np.int32)
         iterations = [certificate.iterations for certificate in fit.certificates]
@@ -39,23 +51,28 @@ class _KernelClassifier(ClassifierBase, KernelEstimator):
             if one_vs_rest and len(classes) > 2
             else packed(fit.coefficients, self.n_support_)
         )
-        self._finish(task, fit, dual_coef)
-        return fit.warm
+        return self._finish(task, fit, dual_coef)
 
     @property
     def _is_one_vs_rest(self) -> bool:
+        if hasattr(self, "n_landmarks_"):
+            return self.multi_class_ == "ovr"
         return self.dual_coef_.shape[0] == len(self.classes_)
 
     def _coefficients(self) -> Any:
-        if self._is_one_vs_rest:
+        if self._is_one_vs_rest or hasattr(self, "n_landmarks_"):
             return super()._coefficients()
         return unpacked(self.dual_coef_, self.n_support_)
 
     @property
     def _classifier(self) -> Classifier:
         order = getattr(self, "class_order_", None)  # of a model from LIBSVM
-        return Classifier(self._decisions, self._is_one_vs_rest, self.n_support_ > 0, order)
+        counts = (
+            self.n_rows_ * self.class_weight_ if hasattr(self, "n_landmarks_") else self.n_support_
+        )
+        return Classifier(self._decisions, self._is_one_vs_rest, counts > 0, order)
 
+    @lazy
     def decision_function(self, X: Data) -> Floats:
         """For two classes, one value for each row, which is positive for `classes_[1]`.
 
@@ -116,6 +133,8 @@ class SVC(_KernelClassifier):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        n_landmarks: int | None = None,
+        device: str = "cpu",
     ) -> None:
         store_arguments(self, locals())
 
@@ -149,6 +168,7 @@ class NuSVC(_KernelClassifier):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        device: str = "cpu",
     ) -> None:
         store_arguments(self, locals())
 

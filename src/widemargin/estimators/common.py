@@ -1,6 +1,7 @@
 """What every estimator shares: checking its parameters and input, and running a fit."""
 
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,15 +12,16 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from widemargin.estimators.convergence import warn_unless_converged
+from widemargin.estimators.lazy import computed, is_lazy
 from widemargin.estimators.parameters import RULES, Rule, check_parameters
 from widemargin.estimators.weights import quantities, sample_weights
-from widemargin.kernels.base import canonical
+from widemargin.kernels.base import ARRAY_CHECKS, canonical
 from widemargin.runtime.arrays import Array, Data, count_rows
+from widemargin.runtime.partitions import Partitions
 from widemargin.runtime.run import Run
 from widemargin.solvers import Limits
 from widemargin.training import Examples, Task, TrainingSet
-
-_ARRAY_CHECKS = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C"}
+from widemargin.training.streaming import Census, Problem, Stream
 
 
 def public_sparse(matrix: Any) -> Any:
@@ -42,7 +44,7 @@ class Estimator(BaseEstimator):
 
     def _checked_X(self, X: Data, reset: bool) -> Data:
         return canonical(
-            validate_data(self, X, reset=reset, **_ARRAY_CHECKS), self._sorts_features()
+            validate_data(self, X, reset=reset, **ARRAY_CHECKS), self._sorts_features()
         )
 
     def _checked_query(self, X: Data) -> Data:
@@ -53,19 +55,21 @@ class Estimator(BaseEstimator):
         """The checked targets or class numbers, and the classes."""
         return quantities(y), None
 
-    def _training_set(self, X: Data, y: Any, sample_weight: Any) -> TrainingSet:
-        """Forget any earlier fit, and check the parameters and the data."""
+    def _forget(self, y: Any) -> None:
+        """Drop any earlier fit, and check the parameters."""
         check_parameters(self, self._rules)
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        needs_y = self.__sklearn_tags__().target_tags.required
-        if needs_y and y is None:
+        if y is None and self.__sklearn_tags__().target_tags.required:
             raise ValueError(
                 f"This {type(self).__name__} estimator requires y to be passed, but the target y "
                 "is None."
             )
+
+    def _training_set(self, X: Data, y: Any, sample_weight: Any) -> TrainingSet:
+        self._forget(y)
         X = self._checked_X(X, reset=True)
-        y = y if needs_y else np.zeros(count_rows(X))
+        y = y if self.__sklearn_tags__().target_tags.required else np.zeros(count_rows(X))
         check_consistent_length(X, np.asarray(y))
         y, classes = self._targets(y)
         return TrainingSet(Examples(X, y, sample_weights(sample_weight, len(y))), classes)
@@ -87,7 +91,21 @@ class Estimator(BaseEstimator):
 
     def fit(self, X: Data, y: Any, sample_weight: Any = None) -> Self:
         """Train on the rows of X. A whole-number weight acts as that many copies of its row."""
-        return self._fit(self._training_set(X, y, sample_weight))
+        if not is_lazy(X):
+            return self._fit(self._training_set(X, *computed(y, sample_weight)))
+        import_module("widemargin.estimators.distributed").fit_on_partitions(
+            self, X, y, sample_weight
+        )
+        warn_unless_converged(self)
+        return self
+
+    def _problems(self) -> list[Problem]:
+        """For a fit that visits partitions."""
+        return [Problem(None, np.array([float(self.C)]))]
+
+    def _stream(self, rows: Partitions, census: Census, run: Run) -> Stream:
+        epsilon = float(getattr(self, "epsilon", 0))
+        return Stream(rows, census, self._problems(), epsilon, self._limits(), run)
 
     def _fit(self, data: TrainingSet) -> Self:
         start = self.__dict__.pop("_warm", None)

@@ -14,7 +14,11 @@ def warn_unless_converged(estimator: Any) -> None:
     certificate: Certificate = estimator.certificate_
     if certificate.converged:
         return
-    measure = "violation" if hasattr(estimator, "kernel") else "relative duality gap"
+    measure = (
+        "violation"
+        if hasattr(estimator, "kernel") and not hasattr(estimator, "n_landmarks_")
+        else "relative duality gap"
+    )
     soften = "lower C" if hasattr(estimator, "C") else "raise nu"
     shortfall = f"with a {measure} of {certificate.violation:.2g}, above tol={estimator.tol:g}"
     messages = {

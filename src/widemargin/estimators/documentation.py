@@ -31,6 +31,8 @@ _PARAMETERS = {
     "n_jobs": "How many threads to use. None and -1 mean every core that the process may use.\n"
     "The model does not depend on it.",
     "warm_start": "Whether a fit on the same rows starts from the last one, as in a loop over C.",
+    "n_landmarks": "Fit in the span of so many rows: an approximation for millions of rows.",
+    "device": '"cpu", or "cuda" to compute kernel values on a GPU, through PyTorch.',
     "max_time": "Seconds after which the fit ends, with a usable model and a warning.",
 }
 

@@ -143,7 +143,7 @@ class KernelGeometry(Geometry):
     def _multipliers(self) -> Any:
         """Of the support vectors, with a row for each problem."""
         check_is_fitted(self)
-        if getattr(self, "n_landmarks", None) or not hasattr(self, "n_rows_"):
+        if hasattr(self, "n_landmarks_") or not hasattr(self, "n_rows_"):
             raise Undefined("A model on landmarks, or from LIBSVM, has no multiplier for each row.")
         return sparse.csr_array(abs(self._expansion.coefficients))
 

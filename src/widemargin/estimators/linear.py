@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -13,11 +12,14 @@ from widemargin.estimators.classification import ClassifierBase
 from widemargin.estimators.common import public_sparse
 from widemargin.estimators.documentation import documented
 from widemargin.estimators.geometry import Geometry
+from widemargin.estimators.lazy import lazy
 from widemargin.estimators.parameters import RULES, Rule, check_parameters, one_of, store_arguments
+from widemargin.estimators.regression import RegressorBase
 from widemargin.models import Classifier, Hyperplanes
 from widemargin.runtime.arrays import Data, Floats, Indices, dense
 from widemargin.solvers import Certificate
 from widemargin.training import Task
+from widemargin.training.classes import Duel
 from widemargin.training.linear import (
     LinearFit,
     LinearRule,
@@ -26,6 +28,7 @@ from widemargin.training.linear import (
     train_one_vs_rest,
 )
 from widemargin.training.linear_calibration import calibrate
+from widemargin.training.streaming import Problem
 
 
 class _LinearEstimator(Geometry):
@@ -124,6 +127,16 @@ class LinearSVC(ClassifierBase, _LinearEstimator):
         self._finish(fit, fit.weights)
         return fit
 
+    def _problems(self) -> list[Problem]:
+        """As in `train_one_vs_rest`."""
+        weights, numbers = self.class_weight_, np.arange(len(self.classes_))
+        if len(numbers) == 2:
+            return [Problem(Duel(1, 0), self.C * weights)]
+        return [
+            Problem(Duel(own, None), self.C * np.where(numbers == own, weights, weights > 0))
+            for own in range(len(numbers))
+        ]
+
     @property
     def _classifier(self) -> Classifier:
         was_seen = np.ones(len(self.classes_), bool)
@@ -131,6 +144,7 @@ class LinearSVC(ClassifierBase, _LinearEstimator):
             was_seen = self.class_count_ * self.class_weight_ > 0
         return Classifier(self._decisions, True, was_seen)
 
+    @lazy
     def decision_function(self, X: Data) -> Floats:
         """For two classes, one value for each row, which is positive for `classes_[1]`.
 
@@ -159,7 +173,7 @@ class LinearSVC(ClassifierBase, _LinearEstimator):
 
 
 @documented
-class LinearSVR(RegressorMixin, _LinearEstimator):
+class LinearSVR(RegressorBase, _LinearEstimator):
     """Linear support vector regression, for text, genes and very many rows."""
 
     _rules: ClassVar[Mapping[str, Rule]] = {
@@ -190,7 +204,3 @@ class LinearSVR(RegressorMixin, _LinearEstimator):
         fit = train_linear_regressor(task, float(self.epsilon), self._rule())
         self._finish(fit, fit.weights[0])
         return fit
-
-    def predict(self, X: Data) -> Floats:
-        """The predicted target of each row."""
-        return self._raw_values(X)[:, 0]

@@ -1,5 +1,6 @@
 """`OneClassSVM`."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -7,10 +8,11 @@ from sklearn.base import OutlierMixin
 
 from widemargin.estimators.base import KernelEstimator
 from widemargin.estimators.documentation import documented
+from widemargin.estimators.lazy import lazy
 from widemargin.estimators.parameters import store_arguments
 from widemargin.problems import DualProblem, one_class
 from widemargin.runtime.arrays import Data, Floats, Indices
-from widemargin.training import GramUse, Task, train_one
+from widemargin.training import Fit, GramUse, Task, train_one
 
 
 @documented
@@ -33,6 +35,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        device: str = "cpu",
     ) -> None:
         store_arguments(self, locals())
 
@@ -43,21 +46,23 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         """Train on the rows of X; y is ignored. A whole-number weight acts as that many copies."""
         return super().fit(X, None, sample_weight)
 
-    def _train(self, task: Task) -> Any:
-        use = GramUse(self.cache_size, balanced=False)
+    def _train_exactly(self, task: Task, use: GramUse) -> Fit:
+        use = replace(use, balanced=False)
         fit = train_one(task, self._chosen_kernel(), use, self._problem, cost=1.0)
         self.offset_ = -fit.intercepts
-        self._finish_one(task, fit)
-        return fit.warm
+        return self._finish_one(task, fit)
 
+    @lazy
     def decision_function(self, X: Data) -> Floats:
         """Positive for inliers and negative for outliers."""
         return self._raw_values(X)[:, 0]
 
+    @lazy
     def score_samples(self, X: Data) -> Floats:
         """The decision function before `offset_` is subtracted."""
         return self.decision_function(X) + self.offset_
 
+    @lazy
     def predict(self, X: Data) -> Indices:
         """+1 for inliers and -1 for outliers."""
         return np.where(self.decision_function(X) > 0, 1, -1)

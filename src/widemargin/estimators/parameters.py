@@ -1,6 +1,7 @@
 """The valid values of every parameter, in one table."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -66,6 +67,11 @@ RULES: Mapping[str, Rule] = {
     "n_jobs": number("a whole number other than 0", bool, Integral) | NONE,
     "decision_function_shape": one_of("ovr", "ovo"),
     "multi_class": one_of("ovo", "ovr"),
+    "n_landmarks": number("a whole number above 0", lambda value: value > 0, Integral) | NONE,
+    "device": Rule(
+        "'cpu', 'cuda', 'cuda:N' or 'torch:cpu'",
+        lambda value: isinstance(value, str) and re.fullmatch(r"cpu|cuda(:\d+)?|torch:cpu", value),
+    ),
     "break_ties": BOOLEAN,
     "random_state": COUNT | instance("a RandomState", np.random.RandomState) | NONE,
 }

@@ -2,31 +2,24 @@
 
 from typing import Any
 
-from sklearn.base import RegressorMixin
-
 from widemargin.estimators.base import KernelEstimator
 from widemargin.estimators.documentation import documented
 from widemargin.estimators.parameters import store_arguments
+from widemargin.estimators.regression import RegressorBase
 from widemargin.problems import DualProblem, nu_regression, regression
-from widemargin.runtime.arrays import Data, Floats, Indices
-from widemargin.training import GramUse, Task, train_one
+from widemargin.runtime.arrays import Floats, Indices
+from widemargin.training import Fit, GramUse, Task, train_one
 
 
-class _KernelRegressor(RegressorMixin, KernelEstimator):
+class _KernelRegressor(RegressorBase, KernelEstimator):
     def _problem(self, rows: Indices, y: Floats, bounds: Floats) -> DualProblem:
         raise NotImplementedError
 
-    def _train(self, task: Task) -> Any:
-        use = GramUse(self.cache_size)
+    def _train_exactly(self, task: Task, use: GramUse) -> Fit:
         fit = train_one(task, self._chosen_kernel(), use, self._problem, float(self.C))
         if not hasattr(self, "epsilon"):
             self.epsilon_ = max(fit.warm.solutions[0].tube, 0.0)
-        self._finish_one(task, fit)
-        return fit.warm
-
-    def predict(self, X: Data) -> Floats:
-        """The predicted target of each row."""
-        return self._raw_values(X)[:, 0]
+        return self._finish_one(task, fit)
 
 
 @documented
@@ -50,6 +43,8 @@ class SVR(_KernelRegressor):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        n_landmarks: int | None = None,
+        device: str = "cpu",
     ) -> None:
         store_arguments(self, locals())
 
@@ -78,6 +73,7 @@ class NuSVR(_KernelRegressor):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        device: str = "cpu",
     ) -> None:
         store_arguments(self, locals())
 

@@ -21,7 +21,7 @@ def _check_values(weights: Floats, name: str, items: Any) -> None:
             )
 
 
-def sample_weights(sample_weight: Any, n_rows: int) -> Floats:
+def checked_weights(sample_weight: Any, n_rows: int, first_row: int = 0) -> Floats:
     if sample_weight is None or isinstance(sample_weight, Real):
         sample_weight = np.full(n_rows, 1.0 if sample_weight is None else sample_weight)
     weights = check_array(
@@ -36,7 +36,12 @@ def sample_weights(sample_weight: Any, n_rows: int) -> Floats:
             f"sample_weight has shape {weights.shape}, but X has {n_rows} rows, and each needs one "
             "weight."
         )
-    _check_values(weights, "sample_weight", lambda row: f"row {row}")
+    _check_values(weights, "sample_weight", lambda row: f"row {first_row + row}")
+    return weights
+
+
+def sample_weights(sample_weight: Any, n_rows: int) -> Floats:
+    weights = checked_weights(sample_weight, n_rows)
     if not weights.any():
         raise ValueError("Sample weights must contain at least one non-zero number: all are 0.")
     return weights
@@ -48,7 +53,7 @@ def quantities(y: Any) -> Floats:
     return column_or_1d(y, warn=True)
 
 
-def class_numbers(y: Any) -> tuple[Array, Indices]:
+def class_numbers(y: Any, is_sample: bool = False) -> tuple[Array, Indices]:
     """The sorted classes, and each row's position among them."""
     y = column_or_1d(np.asarray(y), warn=True)  # so that pandas' booleans do not become floats
     if y.dtype != object:
@@ -68,7 +73,7 @@ def class_numbers(y: Any) -> tuple[Array, Indices]:
         classes = np.union1d(classes, y[is_new])
         numbers = np.searchsorted(classes, y)
     # Few classes are judged by themselves. Only with many can their share of the rows matter.
-    check_classification_targets(classes if len(classes) <= 20 else y)
+    check_classification_targets(np.tile(classes, 3) if is_sample or len(classes) <= 20 else y)
     if len(classes) < 2:
         raise ValueError(
             f"y holds only one class, {classes.tolist()[0]!r}. A classifier needs at least two."

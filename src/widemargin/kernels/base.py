@@ -17,6 +17,8 @@ from widemargin.kernels.gamma import Spread
 from widemargin.kernels.points import Points, Source
 from widemargin.runtime.arrays import Array, Data, Floats
 
+ARRAY_CHECKS = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C"}
+
 
 def canonical(X: Data, sort: bool = True) -> Data:
     """Sparse data without duplicates, and sorted if asked. The caller's matrix is left as it is."""
@@ -29,6 +31,10 @@ def canonical(X: Data, sort: bool = True) -> Data:
         X = X.copy()
         X.sum_duplicates()
     return X
+
+
+def checked_vectors(X: Data) -> Data:
+    return canonical(check_array(X, input_name="X", **ARRAY_CHECKS))
 
 
 def checked_strings(X: Data) -> Array:
@@ -83,8 +89,7 @@ class Kernel(BaseEstimator, ABC):
         if self.takes == "strings":
             X, Z = checked_strings(X), checked_strings(Z)
         else:
-            checks = {"dtype": [np.float64, np.float32], "order": "C"}
-            X, Z = (canonical(check_array(data, "csr", **checks)) for data in (X, Z))
+            X, Z = checked_vectors(X), checked_vectors(Z)
             if X.shape[1] != Z.shape[1]:
                 raise ValueError(f"X has {X.shape[1]} features, but Z has {Z.shape[1]}.")
         rows, columns = np.arange(X.shape[0]), np.arange(Z.shape[0])

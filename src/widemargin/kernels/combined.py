@@ -15,6 +15,7 @@ class _CombinedPoints(Points):
         self.column_cost = max(part.column_cost for part in parts)
         self.point_bytes = sum(part.point_bytes for part in parts)
         self.thread_safe = all(part.thread_safe for part in parts)
+        self.tile_values = min(part.tile_values for part in parts)
         in_range = 1e-7 < self.rounding().size.max() < 1e7
         if in_range and all(part.precision is np.float32 for part in parts):
             self.precision = np.float32

@@ -92,3 +92,29 @@ class Spread:
                 "example with StandardScaler."
             )
         return float(1 / extent) if extent else 1.0
+
+
+@dataclass(frozen=True)
+class PooledSpread(Spread):
+    """Of rows that lie elsewhere. Its one row is their mean, with their total weight."""
+
+    variances: Floats
+
+    @classmethod
+    def pooling(cls, spread: Spread) -> "PooledSpread":
+        moments = np.zeros((2, spread.X.shape[1] + 1))
+        used = used_features(spread.X)
+        moments[:, slice(-1) if used is None else np.append(used, -1)] = spread.columns
+        return cls(
+            moments[:1, :-1], np.arange(1), spread.weights.sum(keepdims=True), moments[1, :-1]
+        )
+
+    @cached_property
+    def columns(self) -> tuple[Floats, Floats]:
+        return self.X[0], self.variances
+
+    def __add__(self, other: "PooledSpread") -> "PooledSpread":
+        total, step = self.weights + other.weights, other.X[0] - self.X[0]
+        share = other.weights / total
+        variances = (1 - share) * (self.variances + share * step**2) + share * other.variances
+        return PooledSpread(self.X + share * step, self.rows, total, variances)

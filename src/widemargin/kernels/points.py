@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from widemargin.runtime.arrays import Array, Data, Floats, Indices, Precision, spans
+from widemargin.runtime.device import CPU
 from widemargin.runtime.lanes import aligned, padded
 from widemargin.runtime.threads import Workers
 
@@ -28,6 +29,7 @@ class Source:
     balanced: bool = False
     # What other kernels have made of the same points, and may share.
     memo: dict[Hashable, Any] = field(default_factory=dict)
+    device: str = CPU
 
 
 class Columns(NamedTuple):
@@ -70,6 +72,7 @@ class Points(ABC):
     point_bytes: int = 8  # about how much room one point takes as a column
     precision: Precision = np.float64  # the lowest that is safe
     thread_safe: bool = True
+    tile_values: int = 2**18  # other data should be bound about so many values at a time
 
     @abstractmethod
     def like(self, data: Data) -> "Points":
@@ -104,6 +107,24 @@ class Points(ABC):
         for tile in spans(n_points, 4096):
             result += matrix[:, tile] @ self.block(np.arange(tile.start, tile.stop), columns)
         return result
+
+    def outer(self, columns: Columns, weights: Floats, workers: Workers) -> Floats:
+        """F' diag(weights) F, where F is K(all points, columns) and then a column of ones."""
+        n_columns, roots = columns.n_columns, np.sqrt(weights)
+        total, step = np.zeros((n_columns + 1, n_columns + 1)), max(1024, 2**21 // n_columns)
+        room = np.empty((min(step, len(weights)), n_columns + 1))
+        for run in spans(len(weights), step):
+            lines, index = room[: run.stop - run.start], np.arange(run.start, run.stop)
+            lines[:, -1] = roots[run]
+
+            def fill(tile: slice, lines: Floats = lines, index: Indices = index) -> None:
+                np.multiply(
+                    self.block(index[tile], columns), lines[tile, -1:], out=lines[tile, :-1]
+                )
+
+            workers.map(fill, spans(len(lines), 128))
+            total += lines.T @ lines
+        return total
 
 
 def ns_per_value(points: Points, precision: Precision) -> float:

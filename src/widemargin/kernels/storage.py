@@ -9,6 +9,7 @@ them, so dense and sparse copies of one table give the same bits.
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ from widemargin.runtime.arrays import (
     spaced,
     spans,
 )
+from widemargin.runtime.device import CPU, torch_device
 from widemargin.runtime.lanes import lane_count
 from widemargin.runtime.scratch import Scratch
 from widemargin.runtime.threads import Workers
@@ -128,6 +130,7 @@ class Layout:
     centre: Floats
     is_sparse: bool
     l1: bool
+    device: str = CPU
 
     @classmethod
     def choose(cls, source: Source, centred: bool, l1: bool) -> "Layout":
@@ -141,10 +144,13 @@ class Layout:
         else:
             n_filled = np.count_nonzero(sample != centre)
         is_sparse = n_filled < _SPARSE_BELOW * sample.shape[0] * sample.shape[1]
-        return cls(None, centre, bool(is_sparse), l1)
+        return cls(None, centre, bool(is_sparse) and source.device == CPU, l1, source.device)
 
-    def store(self, source: Source) -> "DenseStore | SparseStore":
+    def store(self, source: Source) -> Any:
         source = replace(source, data=narrowed(source.data, self.features))
+        if self.device != CPU:
+            torch_device(self.device)  # or say what is missing
+            return import_module("widemargin.kernels.device").DeviceStore(self, source)
         return (SparseStore if self.is_sparse else DenseStore)(self, source)
 
 

@@ -25,6 +25,8 @@ from widemargin.kernels.loops import (
 from widemargin.kernels.points import Columns, Mixture, Points, Rounding, Source, new_block
 from widemargin.kernels.storage import DenseStore, Layout, SparseStore
 from widemargin.runtime.arrays import Array, Data, Floats, Indices, Precision
+from widemargin.runtime.device import CPU
+from widemargin.runtime.threads import Workers
 
 Preparation: TypeAlias = Callable[[Data], Data] | None  # turns other data into the same vectors
 
@@ -44,9 +46,10 @@ def bind_formula(formula: Formula, source: Source, prepare: Preparation = None) 
     is_linear = formula == LINEAR
     is_distance = formula.measure in (SQUARED_DISTANCE, L1_DISTANCE)
     key = (is_distance or (is_linear and source.balanced), formula.measure >= L1_DISTANCE)
-    if key not in source.memo:
-        source.memo[key] = Layout.choose(source, *key).store(source)
-    store = source.memo[key]
+    source = replace(source, device=CPU) if is_linear else source  # its sums need no kernel values
+    if (key, source.device) not in source.memo:
+        source.memo[key, source.device] = Layout.choose(source, *key).store(source)
+    store = source.memo[key, source.device]
     layout = store.layout
     # A distance that is written with norms cancels numbers of this size.
     cancelled = formula.scale * float(store.norms.max()) if is_distance else 0.0
@@ -61,10 +64,12 @@ def bind_formula(formula: Formula, source: Source, prepare: Preparation = None) 
     if formula.measure == L1_DISTANCE and layout.is_sparse:
         formula = formula._replace(column_norm_scale=scale)
     elif formula.measure == SQUARED_DISTANCE and (
-        layout.is_sparse or (store.width > 16 and cancelled < 32)
+        layout.is_sparse
+        or (store.width > 16 and cancelled < 32)
+        or (layout.device != CPU and cancelled < 1e5)
     ):
         formula = Formula(DOT, DECAY, -2 * scale, row_norm_scale=scale, column_norm_scale=scale)
-    return VectorPoints(formula, store, prepare)
+    return (VectorPoints if layout.device == CPU else DevicePoints)(formula, store, prepare)
 
 
 class VectorPoints(Points):
@@ -113,7 +118,7 @@ class VectorPoints(Points):
     def like(self, data: Data) -> Points:
         data = self._prepare(data) if self._prepare else data
         source = Source(data, np.arange(data.shape[0]))
-        return VectorPoints(self.formula, self.store.layout.store(source))
+        return type(self)(self.formula, self.store.layout.store(source))
 
     def columns(self, index: Indices, precision: Precision) -> Columns:
         return Columns(len(index), precision, self.store.columns(index, precision))
@@ -141,3 +146,18 @@ class VectorPoints(Points):
         )
         self._evaluate(np.arange(len(mixture.starts) - 1), columns, output)
         return block[:, : columns.n_columns]
+
+
+class DevicePoints(VectorPoints):
+    """A call costs far more than a value, so tiles are large, and no row is worth caching."""
+
+    tile_values = 2**24
+
+    def __init__(self, formula: Formula, store: Any, prepare: Preparation = None) -> None:
+        super().__init__(formula, store, prepare)
+        self.cost_ns, self.point_bytes = 1e-4, 8
+
+    def outer(self, columns: Columns, weights: Floats, workers: Workers) -> Floats:
+        store: Any = self.store
+        rows = store.rows(np.arange(len(weights)), np.float64)
+        return store.outer(self.formula, rows, columns.packed, weights)

@@ -23,10 +23,9 @@ from widemargin.runtime.arrays import (
     spans,
     take_rows,
 )
+from widemargin.runtime.device import CPU, usable_or_cpu
 from widemargin.runtime.lanes import padded
 from widemargin.runtime.threads import Workers, thread_count
-
-_TILE_VALUES = 2**18  # of a tile's features, or of its outputs
 
 
 class Estimate(NamedTuple):
@@ -51,6 +50,11 @@ class Decisions(ABC):
     def thread_safe(self) -> bool:
         return True
 
+    @property
+    def tile_values(self) -> int:
+        """Of a tile's features, or of its outputs."""
+        return Points.tile_values
+
     @abstractmethod
     def exact(self, tile: Data) -> Floats: ...
 
@@ -62,7 +66,7 @@ class Decisions(ABC):
         """Apply `work`, which gives a result for each row, to all of X in bounded memory."""
         n_rows = count_rows(X)
         row_values = X.nnz // n_rows if sparse.issparse(X) else np.size(take_rows(X, slice(1)))
-        step = padded(1 + _TILE_VALUES // max(row_values, len(self.intercepts)))
+        step = padded(1 + self.tile_values // max(row_values, len(self.intercepts)))
 
         def run(share: slice) -> Array:
             tiles = spans(share.stop, step, share.start)
@@ -102,13 +106,14 @@ class Expansion(Decisions):
     rows: Indices
     coefficients: Any  # a CSC matrix with a row for each function
     intercepts: Floats
+    device: str = CPU
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def points(self) -> Points:
-        return self.kernel.bind(Source(self.data, self.rows))
+        return self.kernel.bind(Source(self.data, self.rows, device=usable_or_cpu(self.device)))
 
     @cached_property
     def _mixture(self) -> Mixture:
@@ -131,11 +136,18 @@ class Expansion(Decisions):
 
     @property
     def row_ns(self) -> float:
-        return self.points.cost_ns * len(self.rows) + 0.05 * self.coefficients.nnz
+        return (
+            self.points.cost_ns * len(self.rows)
+            + min(0.05, self.points.cost_ns) * self.coefficients.nnz
+        )
 
     @property
     def thread_safe(self) -> bool:
         return self.points.thread_safe
+
+    @property
+    def tile_values(self) -> int:
+        return self.points.tile_values
 
     def _values(self, points: Points, n_rows: int, precision: Precision) -> Floats:
         columns = points.columns(np.arange(n_rows), precision)

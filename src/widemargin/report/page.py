@@ -7,12 +7,11 @@ from typing import Any
 
 import jinja2
 import numpy as np
-from scipy import sparse
 
 from widemargin import plot
 from widemargin.report import figures
 from widemargin.report.importance import important_columns, important_terms
-from widemargin.runtime.arrays import Indices
+from widemargin.runtime.arrays import Indices, stack_rows
 from widemargin.tables.applying import Chunk, Evaluation
 from widemargin.tables.model import TableModel
 from widemargin.tables.scores import HEADLINES, TITLES
@@ -85,8 +84,7 @@ def render(
     source: str,
     notes: list[str],
 ) -> str:
-    blocks = [chunk.features for chunk in chunks]
-    X = sparse.vstack(blocks, "csr") if sparse.issparse(blocks[0]) else np.concatenate(blocks)
+    X = stack_rows([chunk.features for chunk in chunks])
     X = X[
         np.searchsorted(
             np.concatenate([each.parser.table.lines for each in chunks]), evaluation.lines

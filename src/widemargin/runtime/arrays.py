@@ -1,5 +1,6 @@
 """Names for the kinds of array that the layers pass to each other."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,6 +41,10 @@ def spaced(rows: Indices, most: int) -> Indices:
 
 def dense(matrix: Data) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def stack_rows(parts: Sequence[Data]) -> Data:
+    return sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
 
 
 def count_rows(data: Data) -> int:

@@ -7,6 +7,8 @@ from typing import Any, Self
 
 from widemargin.runtime.threads import Workers, thread_count
 
+_PATIENCE_SECONDS, _LONG_SECONDS = 10, 300
+
 
 class Run(Workers):
     """Workers that also know when time is up, and show how far the fit has come."""
@@ -16,7 +18,8 @@ class Run(Workers):
     ) -> None:
         super().__init__(thread_count(n_jobs))
         self._deadline = time.monotonic() + (math.inf if max_time is None else max_time)
-        self._verbose = verbose
+        self._verbose, self._begun = verbose, time.monotonic()
+        self.advice = ""  # for the progress line of a fit that looks set to take very long
         self._bar: Any = None
         self._lock = threading.Lock()
 
@@ -54,6 +57,9 @@ class Run(Workers):
         """Report that a further share of one problem is done."""
         if self._bar is not None:
             with self._lock:
+                elapsed, done = time.monotonic() - self._begun, self._bar.n / self._bar.total
+                if self.advice and elapsed > max(_PATIENCE_SECONDS, done * _LONG_SECONDS):
+                    status = f"{status}; {self.advice}"
                 self._bar.set_postfix_str(status, refresh=False)
                 self._bar.update(min(share, self._bar.total - self._bar.n))
 
@@ -74,6 +80,5 @@ class Gauge:
         self._reach(1.0, violation)
 
     def _reach(self, done: float, violation: float) -> None:
-        if done > self._done:
-            self.run.advance(done - self._done, f"violation {violation:.1e}")
-            self._done = done
+        self.run.advance(max(done - self._done, 0), f"violation {violation:.1e}")
+        self._done = max(done, self._done)

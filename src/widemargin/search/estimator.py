@@ -13,6 +13,7 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
 from sklearn.utils import indexable
 
 from widemargin.estimators.convergence import warn_unless_converged
+from widemargin.estimators.lazy import is_lazy
 from widemargin.estimators.parameters import (
     BOOLEAN,
     RULES,
@@ -95,6 +96,11 @@ class SearchCV(GridSearchCV):
         """`sample_weight` weighs the SVM's fits and scores. `step__name` goes to that step."""
         begun = time.monotonic()
         check_parameters(self, _RULES)
+        if is_lazy(X):
+            raise ValueError(
+                "SearchCV cannot be spread over partitions. Search on a sample, "
+                "and then fit the estimator with best_params_ on the Dask collection."
+            )
         prefix = split(self.estimator)[1]
         X, y, groups = indexable(X, y, groups)
         weights = parameters.pop(f"{prefix}sample_weight", sample_weight)

@@ -88,7 +88,8 @@ class Readings:
 
     def tolerance(self) -> float | None:
         """A kernel regression's `tol` is in the target's units, so its default follows them."""
-        is_default = hasattr(self._svm, "kernel") and self._svm.tol == type(self._svm)().tol
+        is_absolute = hasattr(self._svm, "kernel") and not getattr(self._svm, "n_landmarks", None)
+        is_default = is_absolute and self._svm.tol == type(self._svm)().tol
         return (
             float(f"{self._svm.tol * self._target_scale:.1g}")
             if is_default and is_regressor(self._svm)

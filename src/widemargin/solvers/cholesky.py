@@ -49,6 +49,15 @@ def factorise(matrix: Floats, scale: float, diagonal: Floats, block: Floats) -> 
     return True
 
 
+def factorise_nearly(matrix: Floats) -> Floats:
+    """L for a semidefinite matrix, whose diagonal is raised by as little as rounding asks."""
+    factor, diagonal = np.empty_like(matrix), np.maximum(matrix.diagonal(), 1e-300)
+    for power in range(-16, 5, 2):
+        if factorise(matrix, 1.0, diagonal * (1 + 10.0**power), factor):
+            break
+    return factor
+
+
 @compiled_sum
 def substitute(factor: Floats, right_side: Floats) -> Floats:
     """The x for which L L' x is the right side."""

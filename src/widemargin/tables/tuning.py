@@ -11,6 +11,7 @@ from sklearn.base import clone
 from widemargin.estimators import SVC, SVR, OneClassSVM
 from widemargin.kernels import Mismatch, Spectrum
 from widemargin.runtime.arrays import Array, Data, Indices
+from widemargin.runtime.device import CPU
 from widemargin.search import SearchCV
 from widemargin.search.ranges import AUTO
 from widemargin.search.results import listed_trials
@@ -139,7 +140,9 @@ class Tuner:
         training_set = estimator._training_set(data.X, data.y, None)
         if data.splitter.groups is not None or data.splitter.order is not None:
             training_set.folds = data.splitter.parts()
-        estimator._fit(training_set).set_params(verbose=False, max_time=None, n_jobs=None)
+        estimator._fit(training_set).set_params(
+            verbose=False, max_time=None, n_jobs=None, device=CPU
+        )
         return TableModel(self.study.source, data.encoding, data.target, estimator)
 
 

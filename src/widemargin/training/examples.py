@@ -26,12 +26,16 @@ def class_totals(examples: Examples, factors: Array) -> tuple[Examples, Floats]:
     if (factors != 1).any():
         examples = replace(examples, weights=examples.weights * factors[examples.y])
     totals = np.bincount(examples.y, examples.weights, len(factors)).astype(np.float64)
+    check_two_classes(totals)
+    return examples, totals
+
+
+def check_two_classes(totals: Floats) -> None:
     if np.count_nonzero(totals) < 2:
         raise ValueError(
             "Fewer than two classes have rows with a positive weight, and one class is not enough. "
             "Check sample_weight and class_weight."
         )
-    return examples, totals
 
 
 @compiled

@@ -17,6 +17,7 @@ from widemargin.kernels import Kernel
 from widemargin.kernels.external import ExternalKernel
 from widemargin.kernels.points import Source
 from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.runtime.device import CPU
 from widemargin.runtime.memory import cache_bytes
 from widemargin.runtime.run import Run
 from widemargin.solvers import Limits
@@ -30,6 +31,7 @@ _MOST_HELD_BYTES = 2**28
 class GramUse:
     cache_size: float | str
     in_pairs: bool = False
+    device: str = CPU
     balanced: bool = True  # whether the coefficients will sum to zero
 
 
@@ -86,7 +88,9 @@ class TrainingSet:
                 if len(self._grams) == n_kept:
                     del self._grams[next(iter(self._grams))]
                 run, room = run.branch(), cache_bytes(use.cache_size, run.count)
-                source = Source(self.examples.X, distinct.rows, run, True, use.balanced, self._memo)
+                source = Source(
+                    self.examples.X, distinct.rows, run, True, use.balanced, self._memo, use.device
+                )
                 segments = distinct.edges if use.in_pairs else distinct.edges[[0, -1]]
                 search = Sharing(self._memo, n_kept) if self.is_searched else None
                 held_room = room // 3 * self.is_searched

@@ -34,9 +34,7 @@ def _walkover(positive: float, negative: float) -> Solution:
 
 
 class _Tournament:
-    def __init__(
-        self, task: Task, rule: ClassRule, kernel: Kernel, cache_size: float | str
-    ) -> None:
+    def __init__(self, task: Task, rule: ClassRule, kernel: Kernel, use: GramUse) -> None:
         self._run, self._rule, self.duels = task.run, rule, rule.duels()
         # Under nu, class weights are sample weights. Under C they scale C, unless they are zero.
         factors = rule.class_weights if rule.nu is not None else rule.class_weights > 0
@@ -47,7 +45,7 @@ class _Tournament:
         )
         if rule.nu is not None:
             check_nu(rule, rule.nu, self._totals)
-        use = GramUse(cache_size, in_pairs=len(factors) > 2 and not rule.one_vs_rest)
+        use = replace(use, in_pairs=len(factors) > 2 and not rule.one_vs_rest)
         costs = self._leftovers * (rule.C if rule.nu is None else 1)
         self.trainer = trainer = Trainer(
             replace(task, weights=examples.weights), kernel, use, costs
@@ -206,8 +204,8 @@ class _Tournament:
         return sigmoids
 
 
-def train_classifier(task: Task, rule: ClassRule, kernel: Kernel, cache_size: float | str) -> Fit:
-    tournament, run = _Tournament(task, rule, kernel, cache_size), task.run
+def train_classifier(task: Task, rule: ClassRule, kernel: Kernel, use: GramUse) -> Fit:
+    tournament, run = _Tournament(task, rule, kernel, use), task.run
     numbers = range(len(tournament.duels))
     run.expect(len(numbers) * (1 + N_FOLDS * rule.calibrated))
     results: dict[int, Result] = {}

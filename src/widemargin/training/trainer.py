@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -71,12 +72,34 @@ class Trainer:
     def warm(self, n_problems: int) -> Warm | None:
         """The task's start, if it fits."""
         start = self._task.start
+        if sparse.issparse(start):
+            return self._warm_from_rows(start)
         is_alike = isinstance(start, Warm) and start.digest == self.distinct.digest
         fits = is_alike and (len(start.bounds), len(start.solutions)) == (
             len(self.bounds),
             n_problems,
         )
         return start if fits else None
+
+    def _warm_from_rows(self, coefficients: Any) -> Warm:
+        """From a CSR matrix with a line for each problem, and a column for each row of X."""
+        members, starts = self.distinct.members, self.distinct.starts
+        merging = sparse.csc_array(
+            (np.ones(len(members)), members, starts), (coefficients.shape[1], len(starts) - 1)
+        )
+        lines = sparse.csr_array(coefficients @ merging).sorted_indices()
+        unproven = Certificate(math.inf, 0.0, None, 0, "max_iter")
+        solutions = [
+            Solution(
+                lines.indices[first:last].astype(np.intp),
+                lines.data[first:last],
+                1.0,
+                0.0,
+                unproven,
+            )
+            for first, last in pairwise(lines.indptr)
+        ]
+        return Warm(self.distinct.digest, solutions, self.bounds)
 
     def start_of_parts(self, solutions: list[Solution]) -> Warm | None:
         """For problems on fewer points. The solutions saw the rest, so they must leave no trace."""

@@ -1,0 +1,29 @@
+"""Dask collections as input. Dask itself is imported only once one has been met."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def is_lazy(X: Any) -> bool:
+    return hasattr(X, "__dask_graph__")
+
+
+def lazy(method: Method) -> Method:
+    """Given a Dask collection, the method returns a Dask array, and computes nothing yet."""
+
+    @wraps(method)
+    def dispatch(self: Any, X: Any) -> Any:
+        if not is_lazy(X):
+            return method(self, X)
+        from widemargin.estimators.collections import apply_lazily
+
+        return apply_lazily(self, method.__name__, X)
+
+    return cast(Method, dispatch)
+
+
+def computed(*values: Any) -> list[Any]:
+    return [each.compute() if is_lazy(each) else each for each in values]
