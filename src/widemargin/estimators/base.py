@@ -13,16 +13,16 @@ from widemargin.estimators.parameters import check_parameters
 from widemargin.kernels import RBF, Kernel, Laplacian, Linear, Polynomial, Sigmoid
 from widemargin.kernels.base import canonical, checked_strings
 from widemargin.kernels.external import ExternalKernel, Function, Precomputed
-from widemargin.kernels.gamma import Spread
 from widemargin.kernels.storage import onto_features
 from widemargin.models import Decisions, Expansion, Hyperplanes, decisions_for
 from widemargin.models.decisions import linear_weights
 from widemargin.runtime.arrays import Array, Data, Indices, count_rows, dense, read_only, take_rows
 from widemargin.runtime.device import CPU, torch_device
-from widemargin.runtime.partitions import LocalPartitions, Partitions
+from widemargin.runtime.partitions import LocalPartitions
 from widemargin.solvers import Certificate
 from widemargin.training import Fit, GramUse, Task
-from widemargin.training.streaming import Census, LandmarkFit, pooled_spread
+from widemargin.training.landmarks import LandmarkFit
+from widemargin.training.streaming import Census
 
 _MANY_ROWS = 20_000
 
@@ -70,7 +70,7 @@ class KernelEstimator(KernelGeometry):
         """LIBSVM's models do not say how many features there are."""
         if not isinstance(self.kernel_, Precomputed):
             return onto_features(X, self.support_vectors_.shape[1] - 1)
-        if X.shape[1] < (n_needed := self.support_.max(initial=-1) + 1):
+        if X.shape[1] < (n_needed := int(self.support_.max(initial=-1)) + 1):
             raise ValueError(f"Each row needs {n_needed} kernel values, but has {X.shape[1]}.")
         return X
 
@@ -99,36 +99,25 @@ class KernelEstimator(KernelGeometry):
 
     def _train(self, task: Task) -> Any:
         X, y, classes = task.examples.X, task.examples.y, task.data.classes
-        rows = LocalPartitions(X, y, task.weights, task.run)
         self.shape_fit_, is_live = X.shape if hasattr(X, "shape") else (len(X),), task.weights > 0
         self.n_rows_ = (
             is_live.sum(keepdims=True)
             if classes is None
             else np.bincount(y[is_live], minlength=len(classes))
         )
-        if not self._needs_landmarks(self.n_rows_.sum()):
+        if not self._needs_landmarks(int(self.n_rows_.sum())):
             if hasattr(self, "n_landmarks") and len(y) > _MANY_ROWS:
                 task.run.advice = "n_landmarks=1000 (--landmarks) approximates it far faster"
             return self._train_exactly(task, GramUse(self.cache_size, device=self.device)).warm
         totals: Array = (
-            np.bincount(y, task.weights, len(classes)) if classes is not None else np.ones(1)
+            np.bincount(y, task.weights, len(classes))
+            if classes is not None
+            else task.weights.sum(keepdims=True)
         )
 
-        def resolve(some: Partitions) -> Kernel:
-            is_whole = some is rows or self._takes() != "vectors"
-            spread = (
-                Spread(X, np.flatnonzero(is_live), task.weights[is_live])
-                if is_whole
-                else pooled_spread(some)
-            )
-            return self._chosen_kernel().resolved(spread)
-
-        fit_on_landmarks(
-            self,
-            self._stream(rows, Census(self.n_rows_, totals), task.run),
-            resolve,
-            task.data.folds,
-        )
+        rows = LocalPartitions(X, y, task.weights, task.run)
+        stream = self._stream(rows, Census(self.n_rows_, totals), task.run)
+        fit_on_landmarks(self, stream, task.data.folds)
         return None
 
     def _keep(

@@ -17,7 +17,7 @@ from widemargin.estimators.lazy import is_lazy
 from widemargin.estimators.weights import checked_weights, quantities
 from widemargin.kernels.base import checked_vectors
 from widemargin.runtime.arrays import Array, Data, spans
-from widemargin.runtime.partitions import Part, Partitions, Result, merged, visit
+from widemargin.runtime.partitions import Part, Partitions, merged, visit
 
 _FAN_IN = 8
 
@@ -108,7 +108,7 @@ class DaskPartitions(Partitions):
     classes: Array | None = None
 
     @classmethod
-    def of(cls, X: Any, y: Any, sample_weight: Any) -> "DaskPartitions":
+    def of(cls, X: Any, y: Any, sample_weight: Any) -> DaskPartitions:
         lengths = _lengths(X, blocks := _blocks(X))
         if not sum(lengths):
             raise ValueError("X has no rows.")
@@ -117,7 +117,7 @@ class DaskPartitions(Partitions):
             weights = _aligned(sample_weight, lengths, "sample_weight")
         firsts = np.cumulative_sum(lengths, include_initial=True).tolist()
         parts = zip(lengths, firsts, blocks, _aligned(y, lengths, "y"), weights, strict=False)
-        kept = [tuple(part) for length, *part in parts if length]
+        kept: list[Any] = [tuple(part) for length, *part in parts if length]
         is_dense = not dask.delayed(sparse.issparse)(kept[0][1]).compute()
         return cls(kept, sum(lengths), is_dense)
 
@@ -127,7 +127,7 @@ class DaskPartitions(Partitions):
             dask.compute(*(dask.delayed(_distinct_labels)(y) for _, _, y, _ in self.blocks))
         )
 
-    def reduce(self, work: Callable[[Part], Result], join: Callable[..., Any]) -> Result:
+    def reduce[Result](self, work: Callable[[Part], Result], join: Callable[..., Any]) -> Result:
         job = dask.delayed(
             partial(_visited, partial(visit, work, self.filters), self.classes),
             traverse=False,

@@ -9,17 +9,15 @@ from sklearn.base import is_classifier
 from widemargin.estimators.collections import DaskPartitions, example_row
 from widemargin.estimators.landmarks import fit_on_landmarks
 from widemargin.estimators.violators import fit_by_violators
-from widemargin.estimators.weights import class_numbers, class_weights
-from widemargin.kernels import Kernel
+from widemargin.estimators.weights import class_numbers, class_weights, sample_weights
 from widemargin.models import Hyperplanes
-from widemargin.runtime.partitions import Part, Partitions
 from widemargin.runtime.run import Run
 from widemargin.training.examples import check_two_classes
+from widemargin.training.linear import LinearFit
+from widemargin.training.stream_calibration import calibrate_stream
 from widemargin.training.streaming import (
     Census,
     Stream,
-    calibrate_stream,
-    pooled_spread,
     train_hyperplanes,
 )
 
@@ -40,17 +38,12 @@ def _check_spreadable(estimator: Any) -> None:
         raise ValueError(f'On partitions, use penalty="l2" and multi_class="ovr", {gather}.')
 
 
-def _has_rows(part: Part) -> bool:
-    return True
-
-
 def _stream(estimator: Any, rows: DaskPartitions, run: Run) -> Stream:
     """This also sets the classes, and their weights."""
     classes = class_numbers(rows.labels(), is_sample=True)[0] if is_classifier(estimator) else None
     rows = replace(rows, classes=classes)
-    if not rows.reduce(_has_rows, max):
-        raise ValueError("Sample weights must contain at least one non-zero number: all are 0.")
     census = Census.of(rows, 0 if classes is None else len(classes))
+    sample_weights(census.totals, len(census.totals))  # refuses weights that are all 0
     if classes is not None:
         estimator.classes_, numbers = classes, np.arange(len(classes))
         estimator.class_weight_ = class_weights(
@@ -61,46 +54,34 @@ def _stream(estimator: Any, rows: DaskPartitions, run: Run) -> Stream:
 
 
 def _fit_linear(estimator: Any, stream: Stream, is_dense: bool) -> None:
-    def train(rows: Partitions) -> Any:
-        own = replace(
-            stream, rows=rows, census=Census.of(rows, len(getattr(estimator, "classes_", ())))
-        )
-        return train_hyperplanes(own, estimator._rule(), estimator.n_features_in_, is_dense)
+    def train(stream: Stream) -> LinearFit:
+        return train_hyperplanes(stream, estimator._rule(), estimator.n_features_in_, is_dense)
 
-    def decisions(fit: Any) -> Hyperplanes:
+    def decisions(fit: LinearFit) -> Hyperplanes:
         return Hyperplanes(fit.weights, fit.intercepts)
 
-    fit = train(stream.rows)
+    fit = train(stream)
     if is_classifier(estimator):
         estimator.class_count_, sigmoids = stream.census.totals, []
         if estimator.probability:
-            sigmoids = calibrate_stream(
-                stream, decisions(fit), lambda rows: decisions(train(rows)), None
-            )
+            sigmoids = calibrate_stream(stream, decisions(fit), lambda part: decisions(train(part)))
         estimator._keep_sigmoids(sigmoids)
     estimator._finish(fit, fit.weights if is_classifier(estimator) else fit.weights[0])
 
 
 def _fit_kernel(estimator: Any, stream: Stream) -> None:
-    def resolve(rows: Partitions) -> Kernel:
-        return estimator._chosen_kernel().resolved(pooled_spread(rows))
-
-    def exact(rows: Partitions) -> Any:
-        return fit_by_violators(estimator, stream, rows, resolve(rows))
-
     if estimator._needs_landmarks(stream.census.n_rows.sum()):
-        fit_on_landmarks(estimator, stream, resolve)
+        fit_on_landmarks(estimator, stream)
         return
-    model = exact(stream.rows)
-    vars(estimator).update(
-        {name: value for name, value in vars(model).items() if name.endswith("_")}
-    )
+    model = fit_by_violators(estimator, stream)
+    vars(estimator).update({name: each for name, each in vars(model).items() if name.endswith("_")})
     estimator.n_rows_ = stream.census.n_rows
     estimator._assemble()
     if getattr(estimator, "probability", False):
-        estimator._keep_sigmoids(
-            calibrate_stream(stream, model._decisions, lambda rows: exact(rows)._decisions, None)
+        sigmoids = calibrate_stream(
+            stream, model._decisions, lambda part: fit_by_violators(estimator, part)._decisions
         )
+        estimator._keep_sigmoids(sigmoids)
 
 
 def fit_on_partitions(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:

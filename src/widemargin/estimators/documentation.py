@@ -2,9 +2,6 @@
 
 import inspect
 from textwrap import indent
-from typing import TypeVar
-
-Estimator = TypeVar("Estimator", bound=type)
 
 _PARAMETERS = {
     "C": "The price of a margin error. Higher values fit the training rows more closely.",
@@ -71,7 +68,7 @@ coef_, intercept_, n_iter_
 """
 
 
-def documented(estimator: Estimator) -> Estimator:
+def documented[Estimator: type](estimator: Estimator) -> Estimator:
     """Add the parameters of a class's constructor, and the fitted attributes, to its docstring."""
     parameters = inspect.signature(estimator).parameters
     meanings, attributes = _LINEAR_PARAMETERS, _LINEAR_ATTRIBUTES

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
-
-Method = TypeVar("Method", bound=Callable[..., Any])
+from typing import Any, cast
 
 
 def is_lazy(X: Any) -> bool:
     return hasattr(X, "__dask_graph__")
 
 
-def lazy(method: Method) -> Method:
+def lazy[Method: Callable[..., Any]](method: Method) -> Method:
     """Given a Dask collection, the method returns a Dask array, and computes nothing yet."""
 
     @wraps(method)

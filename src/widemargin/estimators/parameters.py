@@ -13,7 +13,7 @@ class Rule(NamedTuple):
     wanted: str
     accepts: Callable[[Any], Any]
 
-    def __or__(self, other: "Rule") -> "Rule":
+    def __or__(self, other: Rule) -> Rule:
         return Rule(
             f"{self.wanted} or {other.wanted}",
             lambda value: self.accepts(value) or other.accepts(value),

@@ -15,13 +15,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from widemargin.kernels import Kernel
-from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.arrays import Floats, Indices, scattered
 from widemargin.runtime.memory import available_bytes
-from widemargin.runtime.partitions import Part, Partitions
+from widemargin.runtime.partitions import Part
 from widemargin.solvers import Limits
 from widemargin.training import Examples, Task, TrainingSet
-from widemargin.training.streaming import Stream, draw
+from widemargin.training.streaming import Stream, draw, resolved_over
 
 _LEAST_SAMPLE, _MOST_SAMPLE, _GROWTH = 200, 5000, 3
 _NEAR = 0.05  # of the margin: rows this close are collected too, which saves rounds
@@ -40,11 +39,7 @@ def _worst_excess(model: Any, part: Part) -> Floats:
 
 def _thinned(most: int, found: Part) -> Part:
     """At random: the worst violators are mostly noise, and a model of those alone is far off."""
-    return (
-        found.take(np.argsort(found.rows * 0.6180339887498949 % 1)[:most])
-        if len(found.y) > most
-        else found
-    )
+    return found.take(np.argsort(scattered(found.rows))[:most]) if len(found.y) > most else found
 
 
 def _violators(model: Any, held: Indices, near: float, most: int, part: Part) -> tuple[Part, int]:
@@ -61,11 +56,11 @@ def _first_of_each_class(part: Part) -> Part:
     return part.take(np.unique(part.y, return_index=True)[1])
 
 
-def _first_sample(stream: Stream, rows: Partitions, has_classes: bool) -> Part:
+def _first_sample(stream: Stream, has_classes: bool) -> Part:
     size = int(np.clip(stream.census.n_rows.sum() // 20, _LEAST_SAMPLE, _MOST_SAMPLE))
-    sample = draw(rows, size, stream.census.totals)
+    sample = draw(stream.rows, size, stream.census.totals)
     if has_classes:
-        sample += _first_of_each_class(rows.reduce(_first_of_each_class, operator.add))
+        sample += _first_of_each_class(stream.rows.reduce(_first_of_each_class, operator.add))
     return sample.take(np.unique(sample.rows, return_index=True)[1])
 
 
@@ -76,8 +71,9 @@ def _most_rows(sample: Part) -> int:
     return int(available_bytes() / (_COPIES * (row_bytes + 64)))
 
 
-def fit_by_violators(estimator: Any, stream: Stream, rows: Partitions, kernel: Kernel) -> Any:
+def fit_by_violators(estimator: Any, stream: Stream) -> Any:
     """A fitted copy of the estimator, in which nothing is read off the collected rows alone."""
+    kernel = resolved_over(estimator._chosen_kernel(), stream.rows)
     model, classes = (
         clone(estimator).set_params(kernel=kernel, n_landmarks=None),
         getattr(estimator, "classes_", None),
@@ -85,7 +81,7 @@ def fit_by_violators(estimator: Any, stream: Stream, rows: Partitions, kernel: K
     if classes is not None:
         weights = dict(zip(classes.tolist(), estimator.class_weight_.tolist(), strict=True))
         model.set_params(class_weight=weights, probability=False)
-    held, start, limits = _first_sample(stream, rows, classes is not None), None, stream.limits
+    held, start, limits = _first_sample(stream, classes is not None), None, stream.limits
     room, n_steps = _most_rows(held), 0
     near = _NEAR * (1 if classes is not None else float(held.y.std()))
     stream.run.expect(1)
@@ -107,11 +103,11 @@ def fit_by_violators(estimator: Any, stream: Stream, rows: Partitions, kernel: K
         work = partial(
             _violators, copy.copy(model).set_params(n_jobs=1), held.rows, near, max(most, 0)
         )
-        found, n_violators = rows.reduce(work, partial(_joined, max(most, 0)))
+        found, n_violators = stream.rows.reduce(work, partial(_joined, max(most, 0)))
         stream.run.advance(0, f"{len(held.y):,} rows held, {n_violators:,} violators left")
         if not n_violators or not model.certificate_.converged or stream.run.out_of_time:
             break
-        if most < min(n_violators, room // 20 + 1):
+        if room - is_kept.sum() < min(n_violators, room // 20 + 1):
             raise ValueError(
                 f"The support vectors outgrow this machine's memory, which has room for {room:,} "
                 "rows. Set n_landmarks, for example to 1000, or use LinearSVC or LinearSVR."

@@ -56,7 +56,7 @@ class _Duels:
     offsets: Floats
     counts: Array
 
-    def reordered(self, order: Indices) -> tuple["_Duels", Indices]:
+    def reordered(self, order: Indices) -> tuple[_Duels, Indices]:
         """With class `order[k]` in place k. Also the support vectors' new order."""
         first, second = (order[side] for side in np.triu_indices(len(order), 1))
         pairs, signs = pair_number(first, second, len(order)), np.where(first < second, 1.0, -1.0)
@@ -129,7 +129,7 @@ class _Header:
             numbers: Array = np.array([kind(word) for word in self.values[name]], kind)
             if len(numbers) == count and np.isfinite(numbers).all():
                 return numbers
-        except (KeyError, ValueError, OverflowError):
+        except KeyError, ValueError, OverflowError:
             pass
         wanted = "whole" if kind is int else "finite"
         raise ValueError(f"its header needs a line {name!r} with {count} {wanted} number(s)")

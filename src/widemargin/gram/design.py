@@ -31,7 +31,7 @@ class Design:
     row_width: float  # how many values a row holds, on average
 
     @classmethod
-    def of(cls, X: Data, rows: Indices, workers: Workers) -> "Design":
+    def of(cls, X: Data, rows: Indices, workers: Workers) -> Design:
         """A view of a C-ordered array, or of a CSR matrix without duplicate entries."""
         if not sparse.issparse(X):
             matrix = Matrix(read_only(X.ravel()), _NO_STARTS, _NO_FEATURES, X.shape[1], rows, 0.0)
@@ -43,7 +43,7 @@ class Design:
     @classmethod
     def of_entries(
         cls, csr: tuple[Array, Array, Array], n_features: int, rows: Indices, workers: Workers
-    ) -> "Design":
+    ) -> Design:
         """From the values, the rows' starts, and the features as 32-bit unsigned numbers."""
         values, starts, features = csr
         values, features = read_only(values.ravel()), read_only(features.ravel())
@@ -77,13 +77,13 @@ class Design:
         dense = 10 + self.n_weights * (0.7 + 0.011 * (self.n_weights + 32))
         return dense, 10 + self.row_width * (3 + self.row_width / 2) if self.is_sparse else np.inf
 
-    def subset(self, rows: Indices) -> "Design":
+    def subset(self, rows: Indices) -> Design:
         return replace(self, matrix=self.matrix._replace(chosen=self.matrix.chosen[rows]))
 
-    def with_constant(self, constant: float) -> "Design":
+    def with_constant(self, constant: float) -> Design:
         return replace(self, matrix=self.matrix._replace(constant=float(constant)))
 
-    def with_free_constant(self) -> "Design":
+    def with_free_constant(self) -> Design:
         """Any constant gives a free intercept, but coordinate descent is fastest with this one."""
         norms = self.subset(spaced(np.arange(self.n_rows), 64)).squared_norms
         return self.with_constant(0.15 * np.sqrt(norms.mean()) or 1.0)
@@ -158,7 +158,7 @@ class Design:
         self.add_outer(factors, square)
         return mirrored(square[:side, :side])
 
-    def columns(self, features: Indices) -> "Design":
+    def columns(self, features: Indices) -> Design:
         """A copy of some features, which rise."""
         values, starts, indices, n_features, chosen, constant = self.matrix
         if self.is_sparse:

@@ -56,7 +56,7 @@ class Kernel(BaseEstimator, ABC):
     takes = "vectors"  # or "strings", "kernel values" or "anything"
 
     @abstractmethod
-    def resolved(self, spread: Spread) -> "Kernel":
+    def resolved(self, spread: Spread) -> Kernel:
         """A checked copy, in which settings that depend on the training data are numbers."""
 
     @abstractmethod
@@ -98,20 +98,20 @@ class Kernel(BaseEstimator, ABC):
         block = points.like(X).block(rows, points.columns(columns, np.float64))
         return np.ascontiguousarray(block)
 
-    def __add__(self, other: Any) -> "Kernel":
+    def __add__(self, other: Any) -> Kernel:
         return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
 
-    def __radd__(self, other: Any) -> "Kernel":
+    def __radd__(self, other: Any) -> Kernel:
         return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
 
-    def __mul__(self, other: Any) -> "Kernel":
+    def __mul__(self, other: Any) -> Kernel:
         if isinstance(other, Kernel):
             return Product(self, other)
         return Scaled(self, float(other)) if isinstance(other, Real) else NotImplemented
 
     __rmul__ = __mul__
 
-    def __truediv__(self, other: float) -> "Kernel":
+    def __truediv__(self, other: float) -> Kernel:
         return self * (1 / other)
 
     def _number(self, name: str, least: float = -math.inf) -> float:

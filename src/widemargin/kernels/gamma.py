@@ -48,7 +48,7 @@ class Spread:
     weights: Floats
 
     @classmethod
-    def of(cls, X: Data) -> "Spread":
+    def of(cls, X: Data) -> Spread:
         """Of all rows, with equal weights."""
         return cls(X, np.arange(X.shape[0]), np.ones(X.shape[0]))
 
@@ -101,7 +101,7 @@ class PooledSpread(Spread):
     variances: Floats
 
     @classmethod
-    def pooling(cls, spread: Spread) -> "PooledSpread":
+    def pooling(cls, spread: Spread) -> PooledSpread:
         moments = np.zeros((2, spread.X.shape[1] + 1))
         used = used_features(spread.X)
         moments[:, slice(-1) if used is None else np.append(used, -1)] = spread.columns
@@ -113,7 +113,13 @@ class PooledSpread(Spread):
     def columns(self) -> tuple[Floats, Floats]:
         return self.X[0], self.variances
 
-    def __add__(self, other: "PooledSpread") -> "PooledSpread":
+    def rounded(self) -> PooledSpread:
+        """To about seven digits."""
+        digits, powers = np.frexp([self.X[0], self.variances])
+        means, variances = np.ldexp(digits.astype(np.float32).astype(np.float64), powers)
+        return PooledSpread(means[None], self.rows, self.weights, variances)
+
+    def __add__(self, other: PooledSpread) -> PooledSpread:
         total, step = self.weights + other.weights, other.X[0] - self.X[0]
         share = other.weights / total
         variances = (1 - share) * (self.variances + share * step**2) + share * other.variances

@@ -75,7 +75,7 @@ class Points(ABC):
     tile_values: int = 2**18  # other data should be bound about so many values at a time
 
     @abstractmethod
-    def like(self, data: Data) -> "Points":
+    def like(self, data: Data) -> Points:
         """Other data under the same kernel, whose columns these points can be evaluated against."""
 
     @abstractmethod

@@ -133,7 +133,7 @@ class Layout:
     device: str = CPU
 
     @classmethod
-    def choose(cls, source: Source, centred: bool, l1: bool) -> "Layout":
+    def choose(cls, source: Source, centred: bool, l1: bool) -> Layout:
         features = used_features(source.data)
         sample = narrowed(source.data[spaced(source.rows, _SAMPLE_ROWS)], features)
         if features is not None:

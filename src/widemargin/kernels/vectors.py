@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -28,7 +28,7 @@ from widemargin.runtime.arrays import Array, Data, Floats, Indices, Precision
 from widemargin.runtime.device import CPU
 from widemargin.runtime.threads import Workers
 
-Preparation: TypeAlias = Callable[[Data], Data] | None  # turns other data into the same vectors
+type Preparation = Callable[[Data], Data] | None  # turns other data into the same vectors
 
 _OVERFLOW = (
     "The kernel's values overflow on this data. Scale the features, for example with "
@@ -41,7 +41,7 @@ _NO_INDICES, _NO_FLOATS = np.empty(0, np.intp), np.empty(0)
 _NO_BLOCK = {precision: np.empty((0, 0), precision) for precision in (np.float32, np.float64)}
 
 
-def bind_formula(formula: Formula, source: Source, prepare: Preparation = None) -> "VectorPoints":
+def bind_formula(formula: Formula, source: Source, prepare: Preparation = None) -> VectorPoints:
     """Choose the layout, and the way to write the formula, that suit the data."""
     is_linear = formula == LINEAR
     is_distance = formula.measure in (SQUARED_DISTANCE, L1_DISTANCE)

@@ -49,7 +49,7 @@ class Scene:
     names: list[str]
 
     @classmethod
-    def of(cls, model: Any, X: Data, y: Any) -> "Scene":
+    def of(cls, model: Any, X: Data, y: Any) -> Scene:
         model, names = getattr(model, "best_estimator_", model), list(getattr(X, "columns", ()))
         y = np.zeros(count_rows(X)) if y is None else np.ravel(y)
         if isinstance(model, TableModel):
@@ -69,7 +69,7 @@ class Scene:
     def name(self, feature: int) -> str:
         return self.names[feature] if self.names else f"feature {feature + 1}"
 
-    def take(self, rows: Array) -> "Scene":
+    def take(self, rows: Array) -> Scene:
         return Scene(self.svm, take_rows(self.X, rows), self.y[rows], self.names)
 
     def is_support(self, problem: int | None) -> Array:

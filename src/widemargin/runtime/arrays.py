@@ -1,20 +1,20 @@
 """Names for the kinds of array that the layers pass to each other."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-Array: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
-Precision: TypeAlias = type[np.float32] | type[np.float64]
-Span: TypeAlias = tuple[int, int]
+type Array = NDArray[Any]
+type Floats = NDArray[np.float64]
+type Indices = NDArray[np.intp]
+type Precision = type[np.float32] | type[np.float64]
+type Span = tuple[int, int]
 # A C-ordered float array or a CSR matrix without duplicate entries; under a callable kernel,
 # whatever the user's function takes.
-Data: TypeAlias = Any
+type Data = Any
 
 
 def read_only(array: Array) -> Array:
@@ -37,6 +37,11 @@ def ends(tile: slice) -> Span:
 def spaced(rows: Indices, most: int) -> Indices:
     """At most `most` of the rows, evenly spaced."""
     return rows[:: -(-len(rows) // most)]
+
+
+def scattered(rows: Indices) -> Floats:
+    """Numbers from 0 to 1 that are evenly spread over any regular choice of the rows."""
+    return np.asarray(rows * 0.6180339887498949 % 1, np.float64)
 
 
 def dense(matrix: Data) -> Array:

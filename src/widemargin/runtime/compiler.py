@@ -4,14 +4,12 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.extending import register_jitable
 
 from widemargin.runtime import lanes, matrix
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba's disk cache notices changes to a function's own file only. Compiled modules depend on two
 # other files, so their checksum goes into the name that each function is cached under.
@@ -19,7 +17,7 @@ _SHARED_CODE = Path(lanes.__file__).read_bytes() + Path(matrix.__file__).read_by
 _STAMP = f"{zlib.crc32(_SHARED_CODE):x}_{lanes.LANE_BYTES}"
 
 
-def _compile(function: Function, **options: Any) -> Function:
+def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     function.__qualname__ += f"_{_STAMP}"
     options.setdefault("nogil", True)
     options.update(error_model="numpy", no_cfunc_wrapper=True)
@@ -29,12 +27,14 @@ def _compile(function: Function, **options: Any) -> Function:
         return cast(Function, numba.njit(**options)(function))
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, release the GIL while running, and cache on disk where possible."""
     return _compile(function)
 
 
-def compiled_with(*modules: ModuleType) -> Callable[[Function], Function]:
+def compiled_with[Function: Callable[..., Any]](
+    *modules: ModuleType,
+) -> Callable[[Function], Function]:
     """As `compiled`, for a function that calls compiled functions of other modules."""
     stamp = zlib.crc32(b"".join(Path(module.__file__ or "").read_bytes() for module in modules))
 
@@ -45,16 +45,16 @@ def compiled_with(*modules: ModuleType) -> Callable[[Function], Function]:
     return decorate
 
 
-def brief(function: Function) -> Function:
+def brief[Function: Callable[..., Any]](function: Function) -> Function:
     """As `compiled`, but it keeps the GIL: handing that over would take longer than the call."""
     return _compile(function, nogil=False)
 
 
-def compiled_sum(function: Function) -> Function:
+def compiled_sum[Function: Callable[..., Any]](function: Function) -> Function:
     """As `compiled`, but sums may be regrouped, which lets LLVM vectorise them."""
     return _compile(function, fastmath={"reassoc", "contract"})
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper for compiled functions of the same module. It may take and return lanes."""
     return cast(Function, register_jitable(forceinline=True, error_model="numpy")(function))

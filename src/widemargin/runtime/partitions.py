@@ -3,14 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from widemargin.runtime.arrays import Array, Data, Floats, Indices, spans, stack_rows
 from widemargin.runtime.threads import Workers
 
-Result = TypeVar("Result")
 _PART_VALUES, _MOST_PART_ROWS = 2**23, 2**17
 
 
@@ -22,12 +21,12 @@ class Part:
     rows: Indices  # their numbers among all rows
     workers: Workers = field(default_factory=Workers)
 
-    def take(self, places: Indices) -> "Part":
+    def take(self, places: Indices) -> Part:
         return Part(
             self.X[places], self.y[places], self.weights[places], self.rows[places], self.workers
         )
 
-    def weighted(self, weights: Floats) -> "Part":
+    def weighted(self, weights: Floats) -> Part:
         """With other weights, and without the rows that get none."""
         part = replace(self, weights=weights)
         return part if weights.all() else part.take(np.flatnonzero(weights))
@@ -38,7 +37,7 @@ class Part:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, workers=Workers())
 
-    def __add__(self, other: "Part") -> "Part":
+    def __add__(self, other: Part) -> Part:
         pairs = (
             (getattr(self, name), getattr(other, name)) for name in ("X", "y", "weights", "rows")
         )
@@ -68,11 +67,11 @@ class Partitions(ABC):
 
     filters: tuple[Callable[[Part], Floats], ...] = ()
 
-    def reweighted(self, weigh: Callable[[Part], Floats]) -> "Partitions":
+    def reweighted(self, weigh: Callable[[Part], Floats]) -> Partitions:
         return replace(self, filters=(*self.filters, weigh))
 
     @abstractmethod
-    def reduce(self, work: Callable[[Part], Result], join: Callable[..., Any]) -> Result:
+    def reduce[Result](self, work: Callable[[Part], Result], join: Callable[..., Any]) -> Result:
         """Join the results in the parts' order. Work sees only rows that have weight."""
 
 
@@ -85,7 +84,7 @@ class LocalPartitions(Partitions):
     weights: Floats
     workers: Workers
 
-    def reduce(self, work: Callable[[Part], Result], join: Callable[..., Any]) -> Result:
+    def reduce[Result](self, work: Callable[[Part], Result], join: Callable[..., Any]) -> Result:
         n_rows = len(self.y)
         step = min(_MOST_PART_ROWS, 1 + _PART_VALUES * n_rows // (self.X.size + 1))
         parts = (

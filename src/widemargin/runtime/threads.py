@@ -7,15 +7,12 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from functools import cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import joblib
 import numpy as np
 
 from widemargin.runtime.arrays import Floats, spans
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _SHORTEST_TILE_NS = 1e5  # waking a thread takes about half as long
 _LONGEST_TILE_NS = 2e7  # Ctrl-C is noticed between tiles
@@ -81,7 +78,9 @@ class Workers:
         branch._root, branch._failure = self._root or self, None
         return branch
 
-    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map[Item, Result](
+        self, work: Callable[[Item], Result], items: Sequence[Item]
+    ) -> list[Result]:
         """`work(item)` for each item, in the items' order."""
         results: list[Any] = [None] * len(items)
         queue = iter(range(len(items)))
@@ -110,7 +109,7 @@ class Workers:
         self.check()
         return results
 
-    def spread(
+    def spread[Result](
         self, work: Callable[[slice], Result], length: int, item_ns: float, multiple: int = 1
     ) -> list[Result]:
         """`work(tile)` for tiles that cover `length` items, each of about `item_ns` nanoseconds.

@@ -49,7 +49,7 @@ class Candidate:
     path_key: Hashable
 
     @classmethod
-    def of(cls, estimator: Any, parameters: dict[str, Any]) -> "Candidate":
+    def of(cls, estimator: Any, parameters: dict[str, Any]) -> Candidate:
         head, prefix, svm = split(configured(estimator, parameters))
         earlier = {name: value for name, value in parameters.items() if not name.startswith(prefix)}
         on_path = [prefix + name for name in PATH_PARAMETERS]

@@ -26,7 +26,7 @@ class Spot(NamedTuple):
     family: Family
     place: tuple[int, ...]
 
-    def neighbours(self, names: tuple[str, ...] = ("",)) -> list["Spot"]:
+    def neighbours(self, names: tuple[str, ...] = ("",)) -> list[Spot]:
         """One rung up or down a ladder whose parameter's name ends in one of these."""
         return [
             Spot(self.family, (*self.place[:axis], rung, *self.place[axis + 1 :]))
@@ -73,7 +73,7 @@ class _Round:
 
         def is_close(spot: Spot) -> bool:
             lead = self._fold_scores(best) - self._fold_scores(spot)
-            return lead.mean() <= n_errors * lead.std() / math.sqrt(max(len(lead) - 1, 1))
+            return bool(lead.mean() <= n_errors * lead.std() / math.sqrt(max(len(lead) - 1, 1)))
 
         return [best, *(spot for spot in others if self.score(spot) > -np.inf and is_close(spot))]
 
@@ -85,7 +85,7 @@ class _Round:
             if len(self.trials) == n_trials:
                 return
 
-    def probe(self, earlier: "_Round") -> None:
+    def probe(self, earlier: _Round) -> None:
         """Where fits are costly: try the best spot's likeliest neighbours, and go on if it pays."""
         spot = self.leaders()[0]
         nearby = sorted(spot.neighbours(_PROBED), key=earlier.score, reverse=True)[:2]

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
-Reason: TypeAlias = Literal["converged", "precision", "no margin", "max_iter", "max_time"]
+type Reason = Literal["converged", "precision", "no margin", "max_iter", "max_time"]
 
 
 @dataclass(frozen=True)
@@ -42,13 +42,13 @@ class Certificate:
     def converged(self) -> bool:
         return self.reason == "converged"
 
-    def scaled(self, factor: float) -> "Certificate":
+    def scaled(self, factor: float) -> Certificate:
         """For the same problem, with its objective multiplied by a factor."""
         gap = self.duality_gap and factor * self.duality_gap
         return replace(self, objective=factor * self.objective, duality_gap=gap)
 
     @classmethod
-    def combine(cls, parts: Sequence["Certificate"]) -> "Certificate":
+    def combine(cls, parts: Sequence[Certificate]) -> Certificate:
         """For a model of several problems: the worst violation and reason, and sums of the rest."""
         gaps = [part.duality_gap for part in parts if part.duality_gap is not None]
         return cls(
@@ -56,5 +56,5 @@ class Certificate:
             sum(part.objective for part in parts),
             sum(gaps) if len(gaps) == len(parts) else None,
             sum(part.iterations for part in parts),
-            max((part.reason for part in parts), key=get_args(Reason).index),
+            max((part.reason for part in parts), key=get_args(Reason.__value__).index),
         )

@@ -6,6 +6,7 @@ matrix. A kink is rounded off over a width, which narrows until the true loss's 
 """
 
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -15,7 +16,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from widemargin.gram.spans import Span
-from widemargin.runtime.arrays import Floats
+from widemargin.runtime.arrays import Floats, scattered
 from widemargin.runtime.partitions import Part, Partitions
 from widemargin.runtime.run import Gauge, Run
 from widemargin.solvers.certificate import Certificate, Limits, Reason
@@ -24,7 +25,7 @@ from widemargin.solvers.linear.loss import State
 from widemargin.solvers.linear.margins import MarginLoss, Terms
 
 _STEPS = 1.4 ** np.arange(-20.0, 6)  # at which the line search measures the slope
-_THINNING, _PILOT_ROWS_PER_WEIGHT, _LEAST_PILOT_ROWS = 5, 6, 5000
+_THINNING, _PILOT_ROWS_PER_WEIGHT, _LEAST_PILOT_ROWS = 5, 20, 5000
 _ROUGH_ROWS_PER_WEIGHT = 6  # far from the optimum, so many curved rows give a Hessian
 _MOST_FACTORED = 2048
 _MOST_FUTILE_ITERATIONS = 8
@@ -35,11 +36,11 @@ class Objective:
     """A part's weights are the rows' costs."""
 
     span: Span
-    targets: Callable[[Part], Floats]
-    is_hinge: bool
     is_squared: bool = False
-    epsilon: float = 0.0
     intercept_scaling: float | None = None  # as in `LinearRule`
+    targets: Callable[[Part], Floats] = operator.attrgetter("y")
+    is_hinge: bool = False
+    epsilon: float = 0.0
 
 
 def _add(left: Any, right: Any) -> Any:
@@ -124,8 +125,7 @@ class _Point:
 
 
 def _thinned(stride: int, part: Part) -> Floats:
-    """Jittered, as rows may cycle."""
-    return part.weights * stride * ((part.rows * 40503 >> 5) % stride == 0)
+    return part.weights * stride * (scattered(part.rows) * stride < 1)
 
 
 class _Moments(NamedTuple):
@@ -134,7 +134,7 @@ class _Moments(NamedTuple):
     total: float
 
     @classmethod
-    def of(cls, objective: Objective, centre: float | None, part: Part) -> "_Moments":
+    def of(cls, objective: Objective, centre: float | None, part: Part) -> _Moments:
         """The total is of the targets, or of their distances from a centre."""
         targets = objective.targets(part)
         targets = targets if centre is None else np.abs(targets - centre)
@@ -278,7 +278,7 @@ class StreamedSolver:
             return "max_time"
         return "precision" if n_futile >= _MOST_FUTILE_ITERATIONS else None
 
-    def solve(self, rows: Partitions) -> tuple[Floats, Certificate]:
+    def solve(self, rows: Partitions, start: Floats | None) -> tuple[Floats, Certificate]:
         """The weights, and last the intercept. Samples of the rows go first, and give a start."""
         objective, scale = self._objective, 1.0
         moments = rows.reduce(partial(_Moments.of, objective, None), _add)
@@ -289,7 +289,8 @@ class StreamedSolver:
                 or 1.0
             )
             self._point.weights[-1] = centre
-        self._point = replace(self._point, width=0.0 if objective.is_squared else 2.1 * scale)
+        weights, width = (self._point.weights, 2.1) if start is None else (start, 0.6)
+        self._point = _Point(objective, weights, 0.0 if objective.is_squared else width * scale)
         least_rows = max(_LEAST_PILOT_ROWS, _PILOT_ROWS_PER_WEIGHT * self._n_weights)
         for power in range(int(math.log(max(moments.n_rows / least_rows, 1), _THINNING)), 0, -1):
             sample = rows.reweighted(partial(_thinned, _THINNING**power))

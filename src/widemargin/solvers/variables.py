@@ -16,7 +16,7 @@ class Variables(NamedTuple):
     upper: Floats
     edges: Indices
 
-    def subset(self, index: Indices) -> "Variables":
+    def subset(self, index: Indices) -> Variables:
         """A copy of the variables at the given positions, which rise."""
         return take(self, index)
 

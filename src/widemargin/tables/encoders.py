@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +17,7 @@ from widemargin.runtime.arrays import Array, Data, Floats, Indices, dense
 from widemargin.tables.labels import case_matters, key_of, tally
 from widemargin.tables.spelling import MISSING
 
-Frame: TypeAlias = dict[str, Data]  # parsed columns, by their names in the training file
+type Frame = dict[str, Data]  # parsed columns, by their names in the training file
 
 _MOST_LEVELS, _MOST_WORDS = 1000, 100_000
 _DAY = 86400.0
@@ -32,7 +32,7 @@ class Scaling:
     scales: Floats
 
     @classmethod
-    def learn(cls, X: Data) -> "Scaling":
+    def learn(cls, X: Data) -> Scaling:
         """Standardise, but divide flags, and all of a mostly empty matrix, by their range.
 
         Their deviations are tiny, and dividing by those would let rare values swamp all distances.

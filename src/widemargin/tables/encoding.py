@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -38,7 +38,7 @@ class Choice(NamedTuple):
     reason: str
 
 
-Plan: TypeAlias = Mapping[str, Choice]
+type Plan = Mapping[str, Choice]
 
 IDENTIFIER = Choice(None, "left out, as an identifier (--keep uses it)")
 _CONSTANT = Choice(None, "left out, as it has one value")
@@ -125,7 +125,7 @@ class Encoding:
     encoders: list[Encoder]
 
     @classmethod
-    def learn(cls, plan: Plan, frame: Frame) -> "Encoding":
+    def learn(cls, plan: Plan, frame: Frame) -> Encoding:
         numeric = [name for name, choice in plan.items() if choice.encoder is Numbers]
         encoders: list[Encoder] = [Numbers.learn(numeric, frame)] if numeric else []
         for name, (encoder, _) in sorted(plan.items()):

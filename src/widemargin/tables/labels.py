@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from widemargin.tables.spelling import MISSING, Parser
 from widemargin.tables.table import listed
 from widemargin.training.classes import MOST_CLASSES_IN_PAIRS
 
-Task: TypeAlias = Literal["classification", "regression", "outliers"]
+type Task = Literal["classification", "regression", "outliers"]
 
 _MOST_NUMBERED_CLASSES = 10
 _DECIMAL = re.compile(r"(?:\+|(-))?0*([0-9]+?)(?:\.0*|(\.[0-9]*[1-9])0*)?").fullmatch
@@ -105,7 +105,7 @@ class Target:
     scale: float = 1.0
 
     @classmethod
-    def learn(cls, name: str, task: Task, y: Array) -> "Target":
+    def learn(cls, name: str, task: Task, y: Array) -> Target:
         if task != "regression":
             return cls(name, task)
         return cls(name, task, float(y.mean()), float(y.std()) or 1.0)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +12,7 @@ import pyarrow.compute as pc
 from widemargin.tables.spelling import MISSING, is_date, is_numeric
 from widemargin.tables.table import CHUNK_SIZE, MOST_COLUMNS, Names, Request, Table
 
-Row: TypeAlias = tuple[int, list[str]]  # its line, and its cells
+type Row = tuple[int, list[str]]  # its line, and its cells
 
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 200, 100
 _TOTALS = {"total", "totals", "total:", "grand total", "sum", "average", "mean"}
@@ -58,7 +57,7 @@ class _Shape:
     width: int
 
     @classmethod
-    def of(cls, rows: list[list[str]], request: Request) -> "_Shape":
+    def of(cls, rows: list[list[str]], request: Request) -> _Shape:
         counts = Counter(map(len, rows))
         usual = max(counts, key=lambda length: (counts[length], length))
         if usual > MOST_COLUMNS:

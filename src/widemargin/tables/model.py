@@ -37,7 +37,7 @@ class TableModel:
     record: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def around(cls, estimator: Any) -> "TableModel":
+    def around(cls, estimator: Any) -> TableModel:
         """For an estimator that was fitted elsewhere, and takes its columns as they are."""
         estimator = copy.copy(estimator)
         names = vars(estimator).pop("feature_names_in_", None)

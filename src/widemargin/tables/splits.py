@@ -1,13 +1,12 @@
 """Held-out rows and folds that respect classes, groups and order. They are always the same."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
 from widemargin.runtime.arrays import Array, Indices
 
-Split: TypeAlias = tuple[Indices, Indices]  # the rows to train on, and those to score
+type Split = tuple[Indices, Indices]  # the rows to train on, and those to score
 
 N_PARTS = 5
 
@@ -18,7 +17,7 @@ class Splitter:
     groups: Indices | None = None
     order: Array | None = None
 
-    def take(self, rows: Indices) -> "Splitter":
+    def take(self, rows: Indices) -> Splitter:
         groups, order = (None if each is None else each[rows] for each in (self.groups, self.order))
         return Splitter(self.classes[rows], groups, order)
 

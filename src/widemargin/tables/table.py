@@ -67,7 +67,7 @@ class Table:
     indexed: Any = None  # a LIBSVM file's features, in a CSR matrix whose columns are the indices
 
     @classmethod
-    def of_frame(cls, frame: Any) -> "Table":
+    def of_frame(cls, frame: Any) -> Table:
         """From a pandas data frame."""
         columns = []
         for _, series in frame.items():
@@ -84,7 +84,7 @@ class Table:
         header = self.header or [""] * len(self.columns)
         return [name or f"column {place}" for place, name in enumerate(header, 1)]
 
-    def take(self, rows: Indices) -> "Table":
+    def take(self, rows: Indices) -> Table:
         index = pa.array(rows)
         return replace(
             self,

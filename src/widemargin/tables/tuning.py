@@ -52,7 +52,7 @@ class Encoded:
     splitter: Splitter
 
     @classmethod
-    def of(cls, study: Study, rows: Indices) -> "Encoded":
+    def of(cls, study: Study, rows: Indices) -> Encoded:
         frame, y = take(study.frame, rows), study.y[rows]
         encoding, target = (
             Encoding.learn(study.plan, frame),

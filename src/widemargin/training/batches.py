@@ -26,7 +26,7 @@ class Batch:
     @classmethod
     def of(
         cls, members: Indices, y: Indices, pairs: tuple[Indices, Indices], n_classes: int
-    ) -> "Batch":
+    ) -> Batch:
         edges = np.searchsorted(y[members], np.arange(n_classes + 1))
         sides = np.column_stack(pairs).ravel()
         sizes = np.diff(edges)[sides]
@@ -48,7 +48,7 @@ def _runs(sizes: Indices) -> list[list[int]]:
             runs.append([])
             room = _RUN_POINTS
         runs[-1].append(number)
-        room -= sizes[number]
+        room -= int(sizes[number])
     return runs
 
 
@@ -65,5 +65,5 @@ def plan_batches(sizes: Indices, value_ns: float, is_held: bool) -> list[tuple[I
     for left, right in combinations_with_replacement(runs, 2):
         if pairs := [(first, second) for first in left for second in right if first < second]:
             batches.append((np.array(pairs)[:, 0], np.array(pairs)[:, 1]))
-            n_values += sizes[list({*left, *right})].sum() ** 2
+            n_values += int(sizes[list({*left, *right})].sum()) ** 2
     return batches if is_held or n_values * value_ns < n_pairs * _STEERING_NS else []

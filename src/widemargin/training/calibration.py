@@ -35,7 +35,7 @@ class Holdout(NamedTuple):
     copies: Floats  # how many rows each point stands for
 
     @classmethod
-    def of(cls, distinct: DistinctRows, X: Data, run: Run, given: Indices | None) -> "Holdout":
+    def of(cls, distinct: DistinctRows, X: Data, run: Run, given: Indices | None) -> Holdout:
         """Rows stand in the order of a hash within each class, so dealing them out to the folds
         is a stratified shuffle. `X` is None if equal rows cannot be recognised."""
         is_live, sizes = distinct.member_weights > 0, np.diff(distinct.starts)
@@ -65,7 +65,7 @@ class Holdout(NamedTuple):
         totals = self.weights.sum(axis=0)
         return (totals - self.weights[fold]) / np.where(totals, totals, 1)
 
-    def part(self, points: Indices, factors: Floats | float = 1.0) -> "Holdout":
+    def part(self, points: Indices, factors: Floats | float = 1.0) -> Holdout:
         return Holdout(self.weights[:, points] * factors, self.copies[points])
 
 

@@ -79,7 +79,7 @@ class DistinctRows:
     member_weights: Floats
 
     @classmethod
-    def of(cls, examples: Examples, hashes: Array, n_classes: int) -> "DistinctRows":
+    def of(cls, examples: Examples, hashes: Array, n_classes: int) -> DistinctRows:
         """Rows of weight 0 are left out. `n_classes` is 0 without classes."""
         members = np.flatnonzero(examples.weights)
         members = members[np.argsort(hashes[members])]
@@ -93,7 +93,7 @@ class DistinctRows:
         edges = np.searchsorted(y, np.arange(n_classes + 1)) if n_classes else np.array([0, len(y)])
         return cls(members, starts, rows, y, edges, digest, examples.weights[members])
 
-    def reweighted(self, weights: Floats) -> "DistinctRows":
+    def reweighted(self, weights: Floats) -> DistinctRows:
         return replace(self, member_weights=weights[self.members])
 
     @cached_property

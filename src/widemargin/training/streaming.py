@@ -1,32 +1,23 @@
-"""Models that are fitted by visiting partitions: on landmarks, or linear."""
+"""What fits that visit partitions share: counts, samples and problems. And their linear fit."""
 
 import operator
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.linalg import lapack
 
-from widemargin.gram.spans import Columns, Landmarks
+from widemargin.gram.spans import Columns
 from widemargin.kernels import Kernel
 from widemargin.kernels.gamma import PooledSpread, Spread
-from widemargin.models import Decisions
-from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.memory import available_bytes
+from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.partitions import Part, Partitions
 from widemargin.runtime.run import Run
 from widemargin.solvers import Certificate, Limits
 from widemargin.solvers.streamed import Objective, StreamedSolver
-from widemargin.training.calibration import N_FOLDS, Holdout, Sigmoid, fit_sigmoid
 from widemargin.training.classes import Duel, sides_of
 from widemargin.training.fingerprints import fingerprints
 from widemargin.training.linear import LinearFit, LinearRule
-
-_DEPENDENT_BELOW = 1e-8  # of the largest K(x, x): a landmark so near the others' span adds nothing
-_CALIBRATION_ROWS = 50_000
 
 
 class Census(NamedTuple):
@@ -36,8 +27,9 @@ class Census(NamedTuple):
     totals: Floats
 
     @classmethod
-    def of(cls, rows: Partitions, n_classes: int) -> "Census":
-        counts, totals = rows.reduce(partial(_count, n_classes), np.add)
+    def of(cls, rows: Partitions, n_classes: int) -> Census:
+        found = rows.reduce(partial(_count, n_classes), np.add)
+        counts, totals = np.zeros((2, n_classes or 1)) if found is None else found
         return cls(counts.astype(np.intp), totals)
 
 
@@ -50,19 +42,36 @@ def _spread(part: Part) -> PooledSpread:
     return PooledSpread.pooling(Spread(part.X, np.arange(len(part.y)), part.weights))
 
 
-def pooled_spread(rows: Partitions) -> PooledSpread:
-    return rows.reduce(_spread, operator.add)
+def _letters(part: Part) -> set[str]:
+    return set("".join(part.X))
+
+
+def resolved_over(kernel: Kernel, rows: Partitions, is_rounded: bool = False) -> Kernel:
+    """Rounding makes the result the same however the rows are split."""
+    if kernel.takes == "strings":
+        return kernel.resolved(
+            Spread.of(np.array(sorted(rows.reduce(_letters, operator.or_)), object))
+        )
+    spread = rows.reduce(_spread, operator.add)
+    return kernel.resolved(spread.rounded() if is_rounded else spread)
 
 
 def lots(part: Part) -> Floats:
-    """A number from 0 to 1 for each row, which looks random but follows from its features alone."""
+    """A number from 0 to 1 for each row, which looks random but follows from what it holds."""
     X = part.X if part.X.ndim > 1 else part.rows[:, None].astype(float)
-    return fingerprints(X, np.ones(len(part.y)), part.workers) / 2.0**64
+    return fingerprints(X, part.y + 0.5, part.workers) / 2.0**64
 
 
 def _lowest(count: int, part: Part, keys: Floats) -> tuple[Part, Floats]:
-    keys, places = np.unique(keys, return_index=True)
-    return part.take(places[:count]), keys[:count]
+    low = (
+        np.flatnonzero(keys <= np.partition(keys, 4 * count)[4 * count])
+        if len(keys) > 4 * count
+        else np.arange(len(keys))
+    )
+    distinct, places = np.unique(keys[low], return_index=True)
+    if len(distinct) < count and len(low) < len(keys):  # most rows are copies
+        low, (distinct, places) = np.arange(len(keys)), np.unique(keys, return_index=True)
+    return part.take(low[places[:count]]), distinct[:count]
 
 
 def _drawn(count: int, odds: Floats, part: Part) -> tuple[Part, Floats]:
@@ -77,25 +86,24 @@ def _redrawn(
 
 def draw(rows: Partitions, count: int, totals: Floats) -> Part:
     """Distinct rows, whatever their order. A class's share grows as the root of its weight."""
-    odds = 1 / np.sqrt(np.where(totals, totals, 1))
+    odds = 1 / np.sqrt(np.where(totals, totals / totals.sum(), 1).astype(np.float32))
     return rows.reduce(partial(_drawn, count, odds), partial(_redrawn, count))[0]
-
-
-def _signs(duel: Duel, part: Part) -> Floats:
-    return np.where(part.y == duel.positive, 1.0, -1.0)
-
-
-def _quantities(part: Part) -> Floats:
-    return np.array(part.y, np.float64)
-
-
-def _costs(factors: Floats, part: Part) -> Floats:
-    return part.weights * (factors[part.y] if len(factors) > 1 else factors)
 
 
 class Problem(NamedTuple):
     duel: Duel | None  # None for regression
     costs: Floats  # for each class
+
+    def targets(self, part: Part) -> Floats:
+        if self.duel is None:
+            return np.array(part.y, np.float64)
+        return np.where(part.y == self.duel.positive, 1.0, -1.0)
+
+    def class_costs(self, part: Part) -> Floats:
+        return self.costs[part.y] if self.duel else np.full(len(part.y), self.costs[0])
+
+    def row_costs(self, part: Part) -> Floats:
+        return part.weights * self.class_costs(part)
 
 
 def duel_problem(duel: Duel, costs: Floats) -> Problem:
@@ -113,133 +121,37 @@ class Stream:
     run: Run
 
     def solve(
-        self, template: Objective, penalty: Floats | None
+        self, template: Objective, penalty: Floats | None = None, starts: Floats | None = None
     ) -> tuple[Floats, list[Certificate]]:
         """A line of weights for each problem. A side without weight loses its duel."""
         self.run.expect(len(self.problems))
         lines, certificates = np.zeros((len(self.problems), template.span.n_features + 1)), []
-        for line, (duel, costs) in zip(lines, self.problems, strict=True):
-            certificate = Certificate(0.0, 0.0, 0.0, 0, "converged")
+        for number, problem in enumerate(self.problems):
+            certificate, (duel, costs) = Certificate(0.0, 0.0, 0.0, 0, "converged"), problem
             if duel and not min(sides := sides_of(duel, self.census.totals * costs)):
-                line[-1] = np.sign(sides[0] - sides[1])
+                lines[number, -1] = np.sign(sides[0] - sides[1])
             else:
-                targets = partial(_signs, duel) if duel else _quantities
                 objective = replace(
-                    template, targets=targets, is_hinge=bool(duel), epsilon=self.epsilon
+                    template, targets=problem.targets, is_hinge=bool(duel), epsilon=self.epsilon
                 )
                 solver = StreamedSolver(objective, penalty, self.limits, self.run)
-                line[:], certificate = solver.solve(self.rows.reweighted(partial(_costs, costs)))
+                start = None if starts is None else starts[number]
+                lines[number], certificate = solver.solve(
+                    self.rows.reweighted(problem.row_costs), start
+                )
             certificates.append(certificate)
         return lines, certificates
-
-
-@dataclass(frozen=True)
-class LandmarkFit:
-    kernel: Kernel
-    landmarks: Part
-    coefficients: Any  # a CSC matrix, as in `Fit`
-    intercepts: Floats
-    certificates: list[Certificate]
-
-
-def train_on_landmarks(stream: Stream, kernel: Kernel, count: int, device: str) -> LandmarkFit:
-    """`kernel` is resolved."""
-    if not kernel.is_positive_definite:
-        raise ValueError(f"n_landmarks needs a positive definite kernel, which {kernel!r} is not.")
-    if 64 * count**2 > available_bytes():
-        raise ValueError(f"n_landmarks={count:,} needs {64 * count**2 / 2**30:,.0f} GB. Lower it.")
-    landmarks = draw(stream.rows, count, stream.census.totals)
-    matrix = Landmarks(kernel, landmarks.X, device).matrix()
-    _, pivots, rank, _ = lapack.dpstrf(matrix, tol=_DEPENDENT_BELOW * matrix.diagonal().max())
-    kept = np.sort(pivots[: max(rank, 1)] - 1)
-    kept = kept[np.argsort(landmarks.y[kept], kind="stable")] if stream.problems[0].duel else kept
-    landmarks, penalty = landmarks.take(kept), matrix[np.ix_(kept, kept)] + (0 if rank else 1)
-    lines, certificates = stream.solve(
-        Objective(Landmarks(kernel, landmarks.X, device), _quantities, False), penalty
-    )
-    return LandmarkFit(
-        kernel, landmarks, sparse.csc_array(lines[:, :-1]), lines[:, -1].copy(), certificates
-    )
 
 
 def train_hyperplanes(
     stream: Stream, rule: LinearRule, n_features: int, is_dense: bool
 ) -> LinearFit:
     """A free intercept takes up the columns' offsets, which would cost digits."""
-    is_centred = is_dense and rule.intercept_scaling is None
-    centre = pooled_spread(stream.rows).columns[0] if is_centred else np.zeros(n_features)
-    template = Objective(
-        Columns(centre), _quantities, False, rule.is_squared, 0.0, rule.intercept_scaling
+    centre = np.zeros(n_features)
+    if is_dense and rule.intercept_scaling is None:
+        centre = stream.rows.reduce(_spread, operator.add).columns[0]
+    lines, certificates = stream.solve(
+        Objective(Columns(centre), rule.is_squared, rule.intercept_scaling)
     )
-    lines, certificates = stream.solve(template, None)
-    return LinearFit(
-        np.asfortranarray(lines[:, :-1]), lines[:, -1] - lines[:, :-1] @ centre, certificates
-    )
-
-
-def _fold_of(part: Part, given: Indices | None) -> Array:
-    return (lots(part) * 2**30).astype(np.intp) % N_FOLDS if given is None else given[part.rows]
-
-
-def _in_fold(fold: int, given: Indices | None, is_held: bool, part: Part) -> Floats:
-    return part.weights * ((_fold_of(part, given) == fold) == is_held)
-
-
-def _sample(shares: Floats, part: Part) -> Part:
-    """Each class keeps its total weight."""
-    lot = (part.rows * 0.6180339887498949) % 1
-    return part.weighted(part.weights / shares[part.y] * (lot < shares[part.y]))
-
-
-def calibrate_stream(
-    stream: Stream,
-    whole: Decisions,
-    train: Callable[[Partitions], Decisions],
-    given: Indices | None,
-) -> list[Sigmoid]:
-    """From a sample of each fold. Once that has enough rows, the other folds are not fitted."""
-    n_rows, parts, scores = stream.census.n_rows, list[Part](), list[Floats]()
-    shares = np.minimum(1, N_FOLDS * _CALIBRATION_ROWS / len(n_rows) / np.maximum(n_rows, 1))
-    for fold in range(N_FOLDS):
-        held, kept = (
-            stream.rows.reweighted(partial(_in_fold, fold, given, each)) for each in (True, False)
-        )
-        part = held.reduce(partial(_sample, shares), operator.add)
-        if part is not None and 0 < len(part.y) < n_rows.sum():
-            is_known = Census.of(kept, len(n_rows)).n_rows > 0
-            if is_known.sum() > 1:
-                parts.append(part := part.weighted(part.weights * is_known[part.y]))
-                scores.append(
-                    train(kept)(part.X, stream.run.count)
-                    if len(part.y)
-                    else np.empty((0, len(stream.problems)))
-                )
-        if (
-            parts
-            and (
-                np.bincount(np.concatenate([each.y for each in parts]), None, len(n_rows))
-                >= 2000 * (n_rows > 0)
-            ).all()
-        ):
-            break
-    if not parts:
-        return [Sigmoid()] * len(stream.problems)
-    sample, values, sigmoids = sum(parts[1:], parts[0]), np.concatenate(scores), []
-    for number, (duel, costs) in enumerate(stream.problems):
-        weights = _costs(costs, sample)
-        own = np.flatnonzero(weights)
-        is_positive = sample.y[own] == (duel and duel.positive)
-        holdout, own_values = (
-            Holdout(weights[None, own], np.ones(len(own))),
-            partial(_column, whole, sample.X, own, number),
-        )
-        sigmoids.append(
-            fit_sigmoid(values[None, own, number], is_positive, holdout, own_values)
-            if len(own)
-            else Sigmoid()
-        )
-    return sigmoids
-
-
-def _column(decisions: Decisions, X: Any, rows: Indices, function: int) -> Floats:
-    return decisions(X[rows], None)[:, function].copy()
+    weights, intercepts = np.asfortranarray(lines[:, :-1]), lines[:, -1]
+    return LinearFit(weights, intercepts - weights @ centre, certificates)
