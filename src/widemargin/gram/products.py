@@ -4,7 +4,7 @@ import numpy as np
 
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.compiler import compiled, compiled_sum, inlined
-from widemargin.runtime.lanes import fma, load, store, width
+from widemargin.runtime.lanes import HOLDS_FOUR, fma, load, store, width
 from widemargin.runtime.matrix import Matrix, add_row, dot_row, entries
 
 _COMPACTED_RUN = 1024
@@ -93,7 +93,7 @@ def _add_batch(batch: Floats, count: int, side: int, total: Floats) -> None:
     """`batch` holds rows, and then the same rows times their factors."""
     lanes, line, half = width(total), total.shape[1], len(batch) // 2
     for column in range(0, side, lanes):
-        for first in range(column, side, 4):
+        for first in range(column, side, 4 if HOLDS_FOUR else 2):
             at = first * line + column
             a, b = load(total, at), load(total, at + line)
             c, d = load(total, at + 2 * line), load(total, at + 3 * line)
@@ -105,8 +105,9 @@ def _add_batch(batch: Floats, count: int, side: int, total: Floats) -> None:
                 d = fma(z, batch[scaled, np.uintp(first + 3)], d)
             store(total, at, a)
             store(total, at + line, b)
-            store(total, at + 2 * line, c)
-            store(total, at + 3 * line, d)
+            if HOLDS_FOUR:
+                store(total, at + 2 * line, c)
+                store(total, at + 3 * line, d)
 
 
 @compiled

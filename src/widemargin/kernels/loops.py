@@ -17,6 +17,7 @@ import numpy as np
 from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.runtime.compiler import compiled, inlined
 from widemargin.runtime.lanes import (
+    HOLDS_FOUR,
     aligned,
     exp2,
     fma,
@@ -207,7 +208,7 @@ def _measure_strip(
     values, _, index = rows
     lanes, n_features, last = width(panels), values.shape[1], len(index) - 1
     for start in range(0, n_features, _FEATURE_RUN):
-        for row in range(first, min(first + _STRIP_ROWS, len(index)), 4):
+        for row in range(first, min(first + _STRIP_ROWS, len(index)), 4 if HOLDS_FOUR else 2):
             # Unsigned indices skip the check for negative ones.
             p = np.uintp(index[np.uintp(row)])
             q = np.uintp(index[np.uintp(min(row + 1, last))])
@@ -215,7 +216,7 @@ def _measure_strip(
             s = np.uintp(index[np.uintp(min(row + 3, last))])
             at = (row - first) * lanes
             a, b = load(strip, at), load(strip, at + lanes)
-            c, d = load(strip, at + 2 * lanes), load(strip, at + 3 * lanes)
+            c, d = load(strip, at + 2 * lanes * HOLDS_FOUR), load(strip, at + 3 * lanes * HOLDS_FOUR)
             for feature in range(start, min(start + _FEATURE_RUN, n_features)):
                 z = load(panels, (panel * n_features + feature) * lanes)
                 k = np.uintp(feature)
@@ -225,8 +226,9 @@ def _measure_strip(
                 d = _add_term(measure, overlap, d, values[s, k], z)
             store(strip, at, a)
             store(strip, at + lanes, b)
-            store(strip, at + 2 * lanes, c)
-            store(strip, at + 3 * lanes, d)
+            if HOLDS_FOUR:  # or the compiler drops these two
+                store(strip, at + 2 * lanes, c)
+                store(strip, at + 3 * lanes, d)
 
 
 @compiled

@@ -31,8 +31,10 @@ from widemargin.runtime.arrays import Array, Precision
 _FEATURES = config.CPU_FEATURES
 if _FEATURES is None:
     _FEATURES = binding.get_host_cpu_features().flatten()
-# As wide as leaves room for four values and their operands in the processor's registers.
-LANE_BYTES = 256 if "+avx512f" in _FEATURES else 64
+# Four registers wide, so that a chain such as `exp2` has four independent strands.
+LANE_BYTES = 256 if "+avx512f" in _FEATURES else 128 if "+avx" in _FEATURES else 64
+# Whether four running sums fit in the registers beside their operands. Otherwise two do.
+HOLDS_FOUR = LANE_BYTES != 128
 _MOST_LANES = LANE_BYTES // 4
 _CACHE_LINE = 64
 
