@@ -33,13 +33,15 @@ def test_the_svr_controller_beats_the_linear_one(printed):
     assert svr < linear / 5
 
 
+@pytest.mark.extras
 def test_the_face_is_found(printed):
     pytest.importorskip("skimage")
     across, down = map(int, re.search(r"face is at \((\d+), (\d+)\)", printed("faces.py")).groups())
     assert abs(across - 225) < 20 > abs(down - 120)
 
 
-@pytest.mark.slow
+@pytest.mark.extras
+@pytest.mark.skipif(not Path("/usr/share/datasets/fashion-mnist").exists(), reason="needs the data")
 def test_fashion_reaches_the_published_results(printed):
     rbf, polynomial = figures(printed("fashion.py"), "accuracy")
     assert rbf >= 0.897

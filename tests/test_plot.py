@@ -67,3 +67,11 @@ def test_the_heat_map_has_each_cells_score():
     search = SearchCV(SVC(), {"C": [1, 10, 100], "gamma": [0.1, 1]}).fit(*noisy_classes(100, 2))
     ax, _ = drawn(plot.heat_map, search)
     assert_allclose(ax.images[0].get_array().T.ravel(), search.cv_results_["mean_test_score"])
+
+
+def test_a_classifier_needs_y_and_histograms_stay_above_zero():
+    X = np.random.default_rng(0).poisson(3, (60, 2))
+    model = SVC(kernel=kernels.ChiSquared()).fit(X, y := X[:, 0] > X[:, 1])
+    with pytest.raises(ValueError, match="y is needed"):
+        plot.boundary(model, X)
+    assert drawn(plot.boundary, model, X, y)[0].get_xlim()[0] == 0

@@ -181,14 +181,11 @@ def test_an_estimator_from_python_takes_its_named_columns(run, written):
         (["train", "absent.csv"], "does not exist"),
         (["predict", "data.csv", "data.csv"], "not a widemargin model"),
         (["predict", "data.wm", "other.csv", "-o", "data.csv"], "lacks the model's column(s) 'x'"),
-        (["export", "other.wm"], "Column 'c' needs category encoding"),
     ],
 )
 def test_a_fault_is_one_line_and_loses_nothing(run, written, arguments, cause):
-    if "export" in arguments:
-        pytest.importorskip("onnx")
     run("train", written("x,z,y\n1,a,p\n2,a,q\n", "data.csv"))
-    run("train", written("c,n,y\nu,1,p\nv,2,q\n", "other.csv"))
+    written("c,n,y\nu,1,p\nv,2,q\n", "other.csv")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     (error,) = run(*arguments, fails=True).stderr.splitlines()
     assert cause in error
@@ -198,3 +195,42 @@ def test_a_fault_is_one_line_and_loses_nothing(run, written, arguments, cause):
 def test_help_loads_no_library():
     code = "import sys, widemargin.cli; print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"False"
+
+
+def test_a_typed_number_is_never_read_by_the_training_files_habits(run, written):
+    run("train", written("x;y\n" + "".join(f"{n},5;{3 * n + 1},5\n" for n in range(30))))
+    pd.DataFrame({"x": [1.234, 5.125]}).to_excel("new.xlsx", index=False)
+    for name in ("new.xlsx", written("x,z\n1.234,1\n5.125,1\n", "new.csv")):
+        assert_allclose(table(run("predict", "data.wm", name)).y, [3.7, 15.4], atol=3)
+    assert_allclose(load("data.wm").predict(pd.DataFrame({"x": [1.234, "?"]}))[0], 3.7, atol=3)
+
+
+def test_a_lone_column_of_text_is_not_split_at_its_commas(run, written):
+    rows = [f"{text} number{n},{text[0]}" for n in range(9) for text in ("win a prize", "see you")]
+    run("train", written("\n".join(["text,kind", *rows])))
+    new = written("text\nwin a prize, ok\nsee you, 0800 123\nprize\n", "new.csv")
+    assert run("predict", "data.wm", new).stdout == "kind\nw\ns\nw\n"
+
+
+def test_rows_that_look_like_other_things_are_predicted_or_reported(run, written):
+    run("train", written("5,2,a,p\n1,2,b,q\n6,1,a,p\n"))
+    result = run("predict", "data.wm", written("1,2,a\n,,\n8,2,b\n,,b\n", "new.csv"))
+    assert len(table(result)) == 3
+    assert "1 row(s) of empty cells, from line 2" in result.stderr
+
+
+def test_copies_of_a_row_do_not_leak_into_the_score(run):
+    random = np.random.default_rng(0)
+    rows = np.column_stack([random.normal(size=(100, 3)), random.integers(2, size=100)])
+    np.savetxt("data.csv", np.tile(rows, (3, 1)), delimiter=",")
+    assert results(run("train", "data.csv", "--json"))["held_out"]["accuracy"] < 0.75
+    assert results(run("evaluate", "data.wm", "data.csv", "--json"))["labels"] == [0, 1]
+
+
+def test_booleans_and_postcodes(run):
+    frame = pd.DataFrame({"post": [1067, 80331, 50667] * 20, "ok": [True, True, False] * 20})
+    frame.to_csv("data.csv", index=False)
+    run("train", "data.csv", "--categorical", "post", "--kernel", "linear", "-C", 1)
+    run("report", "data.wm", "data.csv")
+    assert_array_equal(load("data.wm").predict(frame), frame.ok, strict=True)
+    assert load("data.wm").explain(frame.iloc[2]).features[0] == "post: 50667"

@@ -34,6 +34,7 @@ def write_data(n_classes, precomputed=False):
     return X[:, int(precomputed) :], y
 
 
+@pytest.mark.extras
 @pytest.mark.skipif(not shutil.which("svm-train"), reason="needs LIBSVM's programs")
 @pytest.mark.parametrize(
     ("n_classes", "flags"),

@@ -51,12 +51,18 @@ def test_the_page_has_its_sections_and_escapes_text(run, task, sections):
         assert re.search(r'id="features".*?scope="row">(.*?)<', page, re.S)[1].endswith("字x")
 
 
+@pytest.mark.extras
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 def test_the_page_in_a_browser(run, written, tmp_path):
     write_table("classification")
     run("train", "data.csv")
     run("report", "data.wm", "data.csv")
-    flags = ["--headless", "--allow-file-access-from-files", f"--user-data-dir={tmp_path}/profile"]
+    flags = [
+        "--headless",
+        "--disable-background-networking",
+        "--allow-file-access-from-files",
+        f"--user-data-dir={tmp_path}/profile",
+    ]
     flags += ["--no-sandbox"] * (os.geteuid() == 0)  # Chromium has no sandbox for root
     address = written(PROBE, "probe.html").resolve().as_uri()
     result = subprocess.run(

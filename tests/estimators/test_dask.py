@@ -21,6 +21,7 @@ from widemargin.estimators import violators
 
 distributed = pytest.importorskip("dask.distributed")
 dask, da, dd = map(pytest.importorskip, ("dask", "dask.array", "dask.dataframe"))
+pytestmark = pytest.mark.extras
 CHUNKS = (0, 700, 500, 0, 799, 1)
 
 

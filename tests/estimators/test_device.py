@@ -15,6 +15,8 @@ from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM, SearchCV, kernels, l
 from widemargin.kernels.points import Source
 from widemargin.runtime.device import usable_or_cpu
 
+pytestmark = pytest.mark.extras
+
 
 @pytest.fixture
 def device():
@@ -104,5 +106,5 @@ def test_a_missing_gpu_or_pytorch_is_named(monkeypatch):
     with pytest.raises(ValueError, match=r"GPU\(s\)|needs PyTorch"):
         SVC(device="cuda:99").fit([[0], [1]], [0, 1])
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(ValueError, match=r"widemargin\[gpu\]"):
+    with pytest.raises(ValueError, match="pip install torch"):
         SVC(device="cuda").fit([[0], [1]], [0, 1])

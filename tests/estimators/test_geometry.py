@@ -127,8 +127,11 @@ def test_an_explanation_names_the_feature_that_matters_and_the_closest_rival():
     assert "'mid' against 'top'" in repr(found)
 
 
-def test_an_explanation_of_a_string_names_its_substring():
-    model = SVC(kernel=kernels.Spectrum(2)).fit(["xab", "aby", "xy", "yx"], [1, 1, 0, 0])
+@pytest.mark.parametrize(
+    "kernel", [kernels.Spectrum(2), 2 * kernels.Spectrum(2) + kernels.Spectrum(4)]
+)
+def test_an_explanation_of_a_string_names_its_substring(kernel):
+    model = SVC(kernel=kernel).fit(["xab", "aby", "xy", "yx"], [1, 1, 0, 0])
     found = model.explain("zabz")
     assert found.features.tolist() == ["ab"]
     assert found.feature_contributions.sum() + found.intercept == pytest.approx(found.value)

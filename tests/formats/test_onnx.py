@@ -9,6 +9,7 @@ from sklearn.datasets import dump_svmlight_file
 from widemargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, OneClassSVM, kernels, load, save
 
 onnx, runtime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
+pytestmark = pytest.mark.extras
 
 
 def outputs(X):
@@ -68,6 +69,8 @@ def test_a_libsvm_file_has_a_column_for_each_index(run):
     assert_array_equal(outputs(X)[0], load("model.wm").predict(X))
 
 
-def test_a_kernel_that_onnx_lacks_is_named(run):
+def test_what_onnx_lacks_is_named(run, written):
+    run("train", written("c,n,y\nu,1,p\nv,2,q\n"))
+    assert "Column 'c' needs category encoding" in run("export", "data.wm", fails=True).stderr
     save(SVC(kernel=kernels.ChiSquared()).fit([[0], [1]], [0, 1]), "model.wm")
     assert "lacks the ChiSquared kernel" in run("export", "model.wm", fails=True).stderr

@@ -36,6 +36,10 @@ def studied(columns, **roles):
         ("answer", ["Yes", "yes", "NO", None] * 25, "2 categories"),
         ("review", [f"it was good for {n} days" for n in range(N)], "TF-IDF"),
         ("day", pd.date_range("2020-01-01", periods=N), "dates"),
+        ("NO", RANDOM.random(N), "numbers"),
+        ("tick", [1, None] * 50, "a flag"),
+        ("region", ["EU", "NA", "APAC", None] * 25, "3 categories"),
+        ("code", ["250.1", "250.10", "V45", "010", "10"] * 20, "5 categories"),
         ("same", [7] * N, "one value"),
     ],
 )
@@ -66,6 +70,7 @@ def test_the_target_decides_the_task(y, asked, task):
         (["AA", "Aa", "aa", "aa"], ["AA", "Aa", "aa"]),
         (["EU", "NA", "APAC", "EU"], ["APAC", "EU", "NA"]),
         (["01", "02", "10", "10"], ["01", "02", "10"]),
+        (["TRUE", "false", "True", ""], [False, True]),
         (["+1", "1.0", "-1", "NA"], [-1, 1]),
     ],
 )

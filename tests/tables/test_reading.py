@@ -53,7 +53,9 @@ def studied(path, target="kind", say=len):
 
 def column(written, cells, **spelling):
     text = "x;y\n" + "".join(f'"{cell}";a\n' for cell in cells)
-    return Parser(read_table(written(text), Request(["x"])), Spelling(**spelling)).inferred(0)
+    return Parser(
+        read_table(written(text), Request(["x"])), Spelling(**spelling), Spelling()
+    ).inferred(0)
 
 
 TABLES = {
@@ -126,6 +128,8 @@ def test_stray_quotes_swallow_no_rows(written):
         (["1.200", "3.400", "0.950"], {}, [1.2, 3.4, 0.95]),
         (["1,234", "2,345"], {"decimal": ","}, [1.234, 2.345]),
         (["1,234", "2,345"], {"decimal": "."}, [1234, 2345]),
+        (["12 kg", "7.5kg", "3 kg"], {}, [12, 7.5, 3]),
+        (["1.234", "2.345"], {"decimal": "."}, [1.234, 2.345]),
         (["12 €", "-999", "?"], {"missing": ["-999"]}, [12, np.nan, np.nan]),
     ],
 )
@@ -142,6 +146,7 @@ def test_numbers(written, cells, spelling, expected):
         ["4.3.2020", "25.3.2020"],
         ["4 Mar 2020", "25-MAR-20"],
         ["March 4, 2020", "Wednesday, 25th March 2020"],
+        ["2020-03-04 00:00 EST", "2020-03-25 00:00 UTC"],
         ["2020/03/04", "25/03/2020"],
     ],
 )
@@ -157,7 +162,7 @@ def test_dates(written, cells):
         ([*range(20), "1O"], "line 22, column 'x': '1O' is not a number"),
         (["1", "inf"], "'inf' is not a"),
         (["01/02/2020", "03/04/2020"], "--dates"),
-        (["13/02/2020", "02/13/2020"], "month first"),
+        (["13/02/2020", "02/13/2020"], "cannot have the day first"),
         (["2020-02-30", "2020-02-20"], "is not a date"),
     ],
 )
@@ -226,7 +231,7 @@ def test_a_malformed_line_is_named(written, line):
 
 def test_fasta(written):
     study = studied(written(FASTA), None)
-    assert study.frame["sequence"].tolist() == ["ACGTAC", "TT", "GG"]
+    assert study.frame["sequence"].tolist() == ["ACGTac", "TT", "GG"]
     assert study.y.tolist() == ["yes", "no", "no"]
 
 
@@ -248,3 +253,15 @@ def test_mangled_files_give_a_table_or_a_clean_error(written, clean):
         except ValueError as fault:
             outcome = str(fault).startswith("data: ") and "\n" not in str(fault)
         assert outcome, "".join(letters)
+
+
+def test_only_columns_of_its_kind_settle_an_ambiguous_cell(written):
+    rows = ['1.234,"1,2",01/02/50,13/01/2020,a', "5.125,red,03/04/20,01/01/2020,b", "2.500,tan,,,b"]
+    frame = studied(written("\n".join(["x,tags,born,seen,kind", *rows]))).frame
+    assert frame["x"].tolist() == [1.234, 5.125, 2.5]
+    assert frame["born"][:2].astype("M8[D]").astype(str).tolist() == ["1950-02-01", "2020-04-03"]
+
+
+def test_a_date_that_contradicts_the_user_is_refused(written):
+    with pytest.raises(ValueError, match="'12/13/2020' cannot have the day first"):
+        column(written, ["01/02/2020", "12/13/2020"], dates="dmy")

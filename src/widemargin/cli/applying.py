@@ -18,7 +18,7 @@ from widemargin.tables import applying
 from widemargin.tables.files import blaming
 from widemargin.tables.labels import tally
 from widemargin.tables.model import TableModel
-from widemargin.tables.spelling import is_numeric
+from widemargin.tables.patterns import is_numeric
 
 
 def _table_model(path: Path) -> TableModel:
@@ -46,8 +46,10 @@ def _csv(
     for number, chunk in enumerate(chunks):
         table = chunk.parser.table
         copied = [table.column(name, "--copy") for name in arguments["copy"]]
-        names = [*(table.names[place] for place in copied), model.target.name]
-        columns = [*map(chunk.parser.text, copied), chunk.predictions]
+        names = [table.names[place] for place in copied]
+        names = [f"given {name}" if name == model.target.name else name for name in names]
+        names.append(model.target.name)
+        columns = [*map(chunk.parser.cells, copied), chunk.predictions]
         if arguments["probabilities"] and chunk.probabilities is not None:
             names += [f"P({label})" for label in model.classes_.tolist()]
             columns += list(chunk.probabilities.T)

@@ -51,6 +51,7 @@ roles = _together(
     _column("--group", "Keep rows with the same value on one side of every split."),
     _column("--order", "Hold out the rows with the latest values."),
     _column("--ignore", "Leave a column out.", multiple=True),
+    _column("--categorical", "Read a column, such as a postcode, as categories.", multiple=True),
     _column("--keep", "Use a column that would be left out.", multiple=True),
 )
 

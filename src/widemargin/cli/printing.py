@@ -35,7 +35,7 @@ class Notes(list[str]):
     def reading(self, arguments: dict[str, Any]) -> tuple[Request, Spelling]:
         """From the options that `options.reading` adds."""
         spelling = Spelling(arguments["decimal"], arguments["dates"], list(arguments["missing"]))
-        return Request((), arguments["header"], arguments["sheet"], self.say), spelling
+        return Request((), arguments["header"], arguments["sheet"], say=self.say), spelling
 
 
 def show_json(results: dict[str, Any]) -> None:

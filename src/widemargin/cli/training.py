@@ -65,7 +65,9 @@ def _show_record(record: dict[str, Any], headline: str) -> None:
     show(f"Settings: {settings}{tries}")
     scores, baseline = record["held_out"], record["baseline"]
     if scores is None or scores[headline] is None:
-        show("There is no held-out score: there are too few rows, or distinct targets.")
+        show(
+            "There is no held-out score: no fifth of the rows or groups leaves enough to train on."
+        )
         return
     show(
         f"Held-out {TITLES[headline]}: {scores[headline]:.4f} "

@@ -1,14 +1,15 @@
 """One prediction, taken apart in two ways: by support vectors, and by features."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 
-from widemargin.models import geometry
+from widemargin.kernels import Scaled, Sum
+from widemargin.models import Expansion, geometry
 from widemargin.runtime.arrays import Array, Data, Floats, count_rows, dense
 
 _PATH_STEPS, _MOST_SHOWN = 64, 5
@@ -61,7 +62,7 @@ def _ranked(names: Any, amounts: Floats) -> tuple[Array, Floats]:
 
 
 def _one_row(x: Any) -> Data:
-    if hasattr(x, "to_frame") and len(x) > 1:  # a row of a data frame
+    if hasattr(x, "to_frame") and x.dtype != "str":  # a row of a data frame
         x = x.to_frame().T
     elif sparse.issparse(x):
         x = x.reshape(1, -1) if x.ndim == 1 else x
@@ -81,14 +82,25 @@ def _against_runner_up(estimator: Any, x: Data, prediction: Any) -> int:
     return int(np.abs(sides * estimator._sides([rival])[0]).argmax())
 
 
-def _by_substrings(estimator: Any, text: str, problem: int, total: float) -> tuple[Any, Floats]:
-    """A string's features are its substrings' sum, but for one common factor."""
-    k = getattr(estimator.kernel_, "k", len(text) + 1)
-    if not (counts := Counter(text[at : at + k] for at in range(len(text) - k + 1))):
-        return [], np.empty(0)
-    values = estimator._raw_values(list(counts)) - estimator._decisions.intercepts
-    amounts = values[:, problem] * list(counts.values())
-    return list(counts), amounts * total / (amounts.sum() or 1.0)
+def _by_substrings(kernel: Any, expansion: Expansion, text: str, problem: int) -> Counter[str]:
+    """A string's features are the sum of its substrings', but for one common factor."""
+    if isinstance(kernel, Sum | Scaled):
+        amounts, parts = (
+            Counter[str](),
+            [kernel.kernel] if isinstance(kernel, Scaled) else [kernel.left, kernel.right],
+        )
+        for part in parts:
+            found = _by_substrings(part, expansion, text, problem)
+            amounts.update({word: getattr(kernel, "factor", 1) * found[word] for word in found})
+        return amounts
+    k = getattr(kernel, "k", len(text))  # a product cannot be taken apart
+    counts = Counter(text[at : at + k] for at in range(len(text) - k + 1))
+    strings = np.array([text, *counts], object)
+    total, *values = (
+        replace(expansion, kernel=kernel)(strings, 1)[:, problem] - expansion.intercepts[problem]
+    )
+    shares = np.array(values) * list(counts.values())
+    return Counter(dict(zip(counts, shares * total / (shares.sum() or 1.0), strict=True)))
 
 
 def _by_columns(estimator: Any, x: Data, problem: int, baseline: Any) -> tuple[float, Floats]:
@@ -100,9 +112,9 @@ def _by_columns(estimator: Any, x: Data, problem: int, baseline: Any) -> tuple[f
     if baseline is None:
         is_plain = len(vectors.shape) and not sparse.issparse(vectors) and len(vectors)
         baseline = vectors.mean(axis=0) if is_plain else np.zeros(x.shape[1])
-    start = np.asarray(dense(baseline), float).ravel()
-    if start.shape != x.shape[1:]:
-        raise ValueError(f"baseline must have {x.shape[1]} features, not {len(start)}.")
+    else:
+        baseline = dense(estimator._checked_query(_one_row(baseline)))
+    start = np.asarray(baseline, float).ravel()
     step, decisions = (dense(x)[0] - start) / _PATH_STEPS, estimator._decisions
     path = start + step * np.arange(_PATH_STEPS + 1)[:, None]
     path[-1] = dense(x)[0]
@@ -113,12 +125,13 @@ def _by_columns(estimator: Any, x: Data, problem: int, baseline: Any) -> tuple[f
     return float(values[0]), (parts + errors[:, None] * np.abs(parts)).sum(axis=0)
 
 
-def explain(estimator: Any, x: Any, problem: int | None, baseline: Any) -> Explanation:
+def explain(estimator: Any, x: Any, problem: Any, baseline: Any) -> Explanation:
     x = _one_row(x)
     prediction, values = estimator.predict(x).tolist()[0], estimator._raw_values(x)[0]
     x, contest = estimator._checked_query(x), None
     if problem is None:
         problem = _against_runner_up(estimator, x, prediction) if len(values) > 1 else 0
+    problem = estimator._place_of(problem)
     if is_classifier(estimator):
         contest = estimator.problems_[problem]
     value, intercept = float(values[problem]), float(estimator._decisions.intercepts[problem])
@@ -128,10 +141,8 @@ def explain(estimator: Any, x: Any, problem: int | None, baseline: Any) -> Expla
         support = _ranked(estimator.support_[vectors], amounts)
     start, names, amounts = value, list[Any](), np.empty(0)
     if estimator._takes() == "strings":
-        start, (names, amounts) = (
-            intercept,
-            _by_substrings(estimator, x[0], problem, value - intercept),
-        )
+        found = _by_substrings(estimator.kernel_, estimator._expansion, x[0], problem)
+        start, names, amounts = intercept, list(found), np.array(list(found.values()), float)
     elif estimator._takes() == "vectors":
         start, amounts = _by_columns(estimator, x, problem, baseline)
         names = list(getattr(estimator, "feature_names_in_", range(len(amounts))))

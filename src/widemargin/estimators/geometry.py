@@ -1,5 +1,6 @@
 """What the textbook draws, for a fitted estimator: margin, slack, multipliers and gradients."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,16 @@ class Geometry(Estimator):
             return [(each, None) for each in classes]
         pairs = zip(*np.triu_indices(len(classes), 1), strict=True)
         return [(classes[first], classes[second]) for first, second in pairs]
+
+    def _place_of(self, problem: Any) -> int:
+        problems: list[Any] = self.problems_ if is_classifier(self) else [None]
+        if isinstance(problem, tuple) and problem in problems:
+            return problems.index(problem)
+        if not (isinstance(problem, Integral) and 0 <= int(problem) < len(problems)):
+            raise ValueError(
+                f"problem must be an item of problems_, or from 0 to {len(problems) - 1}."
+            )
+        return int(problem)
 
     def _squared_norms(self) -> Floats:
         return geometry.squared_norms(self._decisions, self.n_jobs)
@@ -112,12 +123,12 @@ class Geometry(Estimator):
         functions = range(len(self._decisions.intercepts))
         return _squeezed(geometry.gradients(self._decisions, X, functions))
 
-    def explain(self, x: Any, *, problem: int | None = None, baseline: Any = None) -> Explanation:
+    def explain(self, x: Any, *, problem: Any = None, baseline: Any = None) -> Explanation:
         """The support vectors and features that weigh most in the prediction for one row.
 
-        With many classes, `problem` is a place in `problems_`. By default it is that of the
-        winner against the runner-up. The features are measured from `baseline`: by default the
-        mean of the support vectors, or zero for sparse data and linear estimators.
+        With many classes, `problem` is an item of `problems_`, or its place. By default it is
+        that of the winner against the runner-up. The features are measured from `baseline`: by
+        default the mean of the support vectors, or zero for sparse data and linear estimators.
         """
         check_is_fitted(self)
         return explain(self, x, problem, baseline)

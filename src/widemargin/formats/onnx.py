@@ -20,7 +20,7 @@ try:
     import onnx
     from onnx import helper, numpy_helper
 except ImportError:
-    raise ValueError("Export needs ONNX: pip install 'widemargin[onnx]'") from None
+    raise ValueError("Export needs ONNX: pip install onnx") from None
 
 _OPSET, _IR_VERSION = 18, 8
 _MOST_VALUES = 2**27  # a file cannot pass 2 GB

@@ -216,7 +216,10 @@ def _measure_strip(
             s = np.uintp(index[np.uintp(min(row + 3, last))])
             at = (row - first) * lanes
             a, b = load(strip, at), load(strip, at + lanes)
-            c, d = load(strip, at + 2 * lanes * HOLDS_FOUR), load(strip, at + 3 * lanes * HOLDS_FOUR)
+            c, d = (
+                load(strip, at + 2 * lanes * HOLDS_FOUR),
+                load(strip, at + 3 * lanes * HOLDS_FOUR),
+            )
             for feature in range(start, min(start + _FEATURE_RUN, n_features)):
                 z = load(panels, (panel * n_features + feature) * lanes)
                 k = np.uintp(feature)

@@ -25,6 +25,8 @@ def squared_norms(decisions: Decisions, n_jobs: int | None) -> Floats:
 
 def gradients(decisions: Decisions, X: Data, functions: Sequence[int]) -> Floats:
     """result[row, function, feature]."""
+    if not hasattr(X, "ndim") or X.ndim != 2:
+        raise ValueError("Only a kernel on vectors has a gradient.")
     result = np.zeros((X.shape[0], len(functions), X.shape[1]))
     if isinstance(decisions, Hyperplanes):
         result += decisions.weights[list(functions)]

@@ -7,7 +7,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap
 from sklearn.base import is_classifier, is_regressor
 
-from widemargin.kernels import Polynomial
+from widemargin.kernels import ChiSquared, Intersection, Polynomial
 from widemargin.models import geometry
 from widemargin.plot.scene import COLOURS, INK, MARKERS, Scene, add_legend, axes_for, plain
 from widemargin.runtime.arrays import Array, Data, Floats, dense
@@ -45,20 +45,29 @@ def _draw_slacks(ax: Any, starts: Floats, ends: Floats) -> None:
         )
 
 
-def _onto_margin(svm: Any, points: Floats, levels: Floats, problem: int, reach: float) -> Floats:
+def _onto_margin(svm: Any, points: Floats, levels: Floats, problem: int, corners: Floats) -> Floats:
     """Follow the gradient to where the decision value is each point's level. NaN if it never is."""
+    reach = np.ptp(corners, axis=0).sum() / 60
     for _ in range(40):
         misses = levels - svm._raw_values(points)[:, problem]
         slopes = geometry.gradients(svm._decisions, points, [problem])[:, 0]
         lengths = np.linalg.norm(slopes, axis=1) + 1e-300
         points = points + (np.clip(misses / lengths, -reach, reach) / lengths)[:, None] * slopes
+        points = np.clip(points, *corners)
     return np.where(np.abs(misses[:, None]) < 0.02, points, np.nan)
 
 
-def _span(values: Floats, n_steps: int = _GRID) -> Floats:
+def _takes_counts(svm: Any) -> bool:
+    """Whether a kernel on histograms would refuse the plot's edges, were they below zero."""
+    return any(isinstance(each, ChiSquared | Intersection) for each in svm.get_params().values())
+
+
+def _span(values: Floats, n_steps: int = _GRID, are_counts: bool = False) -> Floats:
     room = 0.1 * np.ptp(values) or 1.0
-    least = max(values.min() - room, 0) if 0 <= values.min() < room / 1e9 else values.min() - room
-    return np.linspace(least, values.max() + room, n_steps)
+    least = values.min() - room
+    return np.linspace(
+        max(least, 0) if values.min() >= 0 and are_counts else least, values.max() + room, n_steps
+    )
 
 
 def _sides(scene: Scene, problem: int) -> Floats:
@@ -72,7 +81,7 @@ def _sides(scene: Scene, problem: int) -> Floats:
 
 def _in_the_plane(ax: Any, scene: Scene, problem: int | None) -> None:
     svm, points = scene.svm, dense(scene.X).astype(float)
-    across, up = _span(points[:, 0]), _span(points[:, 1])
+    across, up = (_span(each, are_counts=_takes_counts(svm)) for each in points.T)
     grid = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
     if problem is None:
         winners = np.searchsorted(svm.classes_, svm.predict(grid)).reshape(_GRID, _GRID) % len(
@@ -98,9 +107,8 @@ def _in_the_plane(ax: Any, scene: Scene, problem: int | None) -> None:
             ax.contour(across, up, values, [-1, 1], colors=INK, linewidths=0.9, linestyles="--")
             ax.plot([], [], "--", color=INK, linewidth=0.9, label="margin")
         if (has_slack := svm._excess(points, scene.y)[:, problem] > 1e-2).any():
-            reach = float(np.ptp(across) + np.ptp(up)) / 60
             starts, levels = points[has_slack], _sides(scene, problem)[has_slack]
-            _draw_slacks(ax, starts, _onto_margin(svm, starts, levels, problem, reach))
+            _draw_slacks(ax, starts, _onto_margin(svm, starts, levels, problem, grid[[0, -1]]))
     _draw_rows(ax, scene, points, scene.is_support(problem))
     ax.set(xlabel=scene.name(0), ylabel=scene.name(1), xlim=across[[0, -1]], ylim=up[[0, -1]])
 
@@ -138,9 +146,7 @@ def _contest(ax: Any, scene: Scene, problem: int) -> Scene:
     return scene if sides.all() else scene.take(np.flatnonzero(sides))
 
 
-def boundary(
-    model: Any, X: Data, y: Any = None, *, problem: int | None = None, ax: Any = None
-) -> Any:
+def boundary(model: Any, X: Data, y: Any = None, *, problem: Any = None, ax: Any = None) -> Any:
     """The boundary and its margins, with support vectors ringed and slacks drawn to their margin.
 
     Two features are drawn as they are. Otherwise the rows are projected: across on w, in feature
@@ -150,6 +156,7 @@ def boundary(
     scene = Scene.of(model, X, y)
     if is_regressor(scene.svm):
         raise ValueError("A regression has no boundary. Use plot.tube.")
+    problem = None if problem is None else scene.svm._place_of(problem)
     ax, is_plane = axes_for(ax), scene.n_features == 2
     if is_plane and problem is None and len(scene.svm._decisions.intercepts) > 1:
         _in_the_plane(ax, scene, None)
@@ -169,10 +176,11 @@ def tube(model: Any, X: Data, y: Any, *, ax: Any = None) -> Any:
     scene = Scene.of(model, X, y)
     if not is_regressor(svm := scene.svm):
         raise ValueError("Only a regression has a tube. Use plot.boundary.")
-    ax, predictions, width = axes_for(ax), svm.predict(scene.X), svm._tube
+    ax, decode, width = axes_for(ax), scene.target.decode, svm._tube * scene.target.scale
+    predictions, y = decode(svm.predict(scene.X)), decode(scene.y)
     places = dense(scene.X)[:, 0] if scene.n_features == 1 else predictions
-    across = _span(places, 400)
-    curve = svm.predict(across[:, None]) if scene.n_features == 1 else across
+    across = _span(places, 400, _takes_counts(svm))
+    curve = decode(svm.predict(across[:, None])) if scene.n_features == 1 else across
     ax.plot(across, curve, color=INK, linewidth=1.6, label="prediction")
     ax.fill_between(
         across,
@@ -184,12 +192,15 @@ def tube(model: Any, X: Data, y: Any, *, ax: Any = None) -> Any:
         label=f"tube, ±{width:.3g}",
     )
     points, edges = (
-        np.column_stack([places, scene.y]),
-        np.clip(scene.y, predictions - width, predictions + width),
+        np.column_stack([places, y]),
+        np.clip(y, predictions - width, predictions + width),
     )
-    _draw_slacks(ax, points[edges != scene.y], np.column_stack([places, edges])[edges != scene.y])
+    _draw_slacks(ax, points[edges != y], np.column_stack([places, edges])[edges != y])
     _draw_rows(ax, scene, points, scene.is_support(0))
-    ax.set(xlabel=scene.name(0) if scene.n_features == 1 else "prediction", ylabel="target")
+    ax.set(
+        xlabel=scene.name(0) if scene.n_features == 1 else "prediction",
+        ylabel=plain(scene.target.name),
+    )
     add_legend(ax)
     return ax
 
@@ -215,7 +226,7 @@ def _lifted(scene: Scene, problem: int) -> tuple[Floats, Floats, list[str]]:
     )
 
 
-def lift(model: Any, X: Data, y: Any = None, *, problem: int = 0, ax: Any = None) -> Any:
+def lift(model: Any, X: Data, y: Any = None, *, problem: Any = 0, ax: Any = None) -> Any:
     """The rows lifted into three dimensions, where a plane separates them. `ax` must be 3D.
 
     `Polynomial(2)` on two features has just three, which are drawn. Under other kernels the height
@@ -224,7 +235,7 @@ def lift(model: Any, X: Data, y: Any = None, *, problem: int = 0, ax: Any = None
     scene, ax = Scene.of(model, X, y), axes_for(ax, projection="3d")
     if is_regressor(scene.svm) or ax.name != "3d":
         raise ValueError('lift needs a model with a boundary, and axes with projection="3d".')
-    scene = _contest(ax, scene, problem)
+    scene = _contest(ax, scene, problem := scene.svm._place_of(problem))
     points, normal, names = _lifted(scene, problem)
     solved = int(np.abs(normal * np.ptp(points, axis=0)).argmax())
     free = [axis for axis in range(3) if axis != solved]

@@ -1,17 +1,18 @@
 """What the pictures of a model share: its SVM, the rows as that sees them, and how they look."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.decomposition import PCA
-from sklearn.utils import check_consistent_length
+from sklearn.utils import check_consistent_length, get_tags
 
 from widemargin.estimators.geometry import Geometry
 from widemargin.runtime.arrays import Array, Data, Floats, count_rows, dense, spaced, take_rows
 from widemargin.runtime.threads import Workers
+from widemargin.tables.labels import Target
 from widemargin.tables.model import TableModel
 from widemargin.training.fingerprints import fingerprints
 
@@ -47,20 +48,25 @@ class Scene:
     X: Data
     y: Array
     names: list[str]
+    target: Target
 
     @classmethod
     def of(cls, model: Any, X: Data, y: Any) -> Scene:
-        model, names = getattr(model, "best_estimator_", model), list(getattr(X, "columns", ()))
-        y = np.zeros(count_rows(X)) if y is None else np.ravel(y)
-        if isinstance(model, TableModel):
-            X, y, names = model.transform(X), model.target.encode(y), model.feature_names
-            model = model.estimator
-        while hasattr(model, "steps"):
+        names, target = list(getattr(X, "columns", ())), Target("target", "regression")
+        while (model := getattr(model, "best_estimator_", model)) is not None and hasattr(
+            model, "steps"
+        ):
             X, model, names = model[:-1].transform(X) if len(model) > 1 else X, model[-1], []
+        if isinstance(model, TableModel):
+            X, names, target = model.transform(X), model.feature_names, model.target
+            model, y = model.estimator, None if y is None else target.encode(np.ravel(y))
         if not isinstance(model, Geometry):
             raise TypeError(f"Only widemargin's models can be drawn, not {type(model).__name__}.")
+        if y is None and get_tags(model).target_tags.required:
+            raise ValueError("y is needed, to say where each row belongs.")
+        y = np.zeros(count_rows(X)) if y is None else np.ravel(y)
         check_consistent_length(X := model._checked_query(X), y)
-        return cls(_without_names(model), X, y, list(map(plain, names)))
+        return cls(_without_names(model), X, y, list(map(plain, names)), target)
 
     @property
     def n_features(self) -> int:
@@ -70,7 +76,7 @@ class Scene:
         return self.names[feature] if self.names else f"feature {feature + 1}"
 
     def take(self, rows: Array) -> Scene:
-        return Scene(self.svm, take_rows(self.X, rows), self.y[rows], self.names)
+        return replace(self, X=take_rows(self.X, rows), y=self.y[rows])
 
     def is_support(self, problem: int | None) -> Array:
         """Which rows are support vectors of one problem, or of any. Among other rows, none is."""

@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 
 from widemargin.plot.scene import COLOURS, axes_for, plain
 from widemargin.runtime.arrays import Data
 from widemargin.search import SearchCV
 from widemargin.search.candidates import split
 from widemargin.search.results import listed_trials
+from widemargin.tables.model import TableModel
 
 
 def validation_curve(
@@ -27,6 +28,10 @@ def validation_curve(
     The model's other settings are kept. By default C runs from 1/1000 to 1000 times its own.
     """
     model = getattr(model, "best_estimator_", model)
+    if isinstance(model, TableModel):
+        X, y = model.transform(X), model.target.encode(np.ravel(y))
+        model = clone(model.estimator)
+        model.set_params(**{"probability": False} if is_classifier(model) else {})
     _, prefix, svm = split(model)
     if not hasattr(svm, "C"):
         raise ValueError(f"{type(svm).__name__} has no C.")
@@ -113,6 +118,7 @@ def heat_map(search: Any, *, x: str = "C", y: str | None = None, ax: Any = None)
     for place, trial in cells.items():
         scores[place] = trial["score"]
     ax, floor = axes_for(ax), np.nanquantile(scores, 0.2)
+    ax.patch.set(hatch="////", edgecolor="#dddddd")  # where nothing was tried
     image = ax.imshow(scores, "Blues", vmin=floor, origin="lower", aspect="auto")
     for number, ((row, column), trial) in enumerate(cells.items()):
         look = {

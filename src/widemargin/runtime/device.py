@@ -11,7 +11,7 @@ def torch_device(name: str) -> Any:
         import torch
     except ImportError:
         raise ValueError(
-            f"device={name!r} needs PyTorch: pip install 'widemargin[gpu]', or use device='cpu'."
+            f"device={name!r} needs PyTorch: pip install torch, or use device='cpu'."
         ) from None
     device = torch.device(name.removeprefix("torch:"))
     if device.type == "cuda" and (device.index or 0) >= (count := torch.cuda.device_count()):

@@ -13,7 +13,7 @@ from widemargin.tables.encoders import Categories
 from widemargin.tables.files import read_chunks
 from widemargin.tables.model import TableModel
 from widemargin.tables.scores import scores_of
-from widemargin.tables.spelling import MISSING, Parser, Spelling
+from widemargin.tables.spelling import Parser, Spelling
 from widemargin.tables.table import Request
 
 
@@ -25,26 +25,33 @@ class Chunk:
     probabilities: Floats | None
 
 
-def apply(model: TableModel, path: Path, request: Request, spelling: Spelling) -> Iterator[Chunk]:
-    """`spelling` has the user's word on this file. Read the chunks within `blaming`."""
-    known = model.source.spelling
-    spelling = Spelling(
-        spelling.decimal or known.decimal,
-        spelling.dates or known.dates,
-        [*spelling.missing, *known.missing],
+def _request_for(model: TableModel, request: Request) -> Request:
+    source, (first, *others) = model.source, model.encoding.encoders
+    return replace(
+        request,
+        names=model.columns if source.has_header else [],
+        may_count=source.has_header,
+        lone_text=source.delimiter if first.reads == "text" and not others else None,
     )
-    request = replace(request, names=model.columns if model.source.has_header else [])
-    n_unseen, examples = Counter[str](), dict[str, str]()
-    for number, table in enumerate(read_chunks(path, request)):
-        if not number and (table.header is None) == model.source.has_header:
-            request.say("Only one of the files has a header, so columns are matched by position.")
-        frame = model.frame(parser := Parser(table, spelling))
+
+
+def apply(model: TableModel, path: Path, request: Request, stated: Spelling) -> Iterator[Chunk]:
+    """`stated` is the user's word on this file. Read the chunks within `blaming`."""
+    n_unseen, examples, habits = Counter[str](), dict[str, str](), None
+    for table in read_chunks(path, _request_for(model, request)):
+        if habits is None and table.header is None:
+            request.say(
+                f"Line {table.lines[0]} is data, so columns are matched by position; --header "
+                "makes it the header."
+            )
+        elif habits is None and not model.source.has_header:
+            request.say("The training file had no header, so columns are matched by position.")
+        habits = habits or model.habits_for(table)
+        frame = model.frame(parser := Parser(table, stated, habits))
         for encoder in model.encoding.encoders:
             if isinstance(encoder, Categories):
                 cells = frame[name := encoder.columns[0]]
-                unseen = [
-                    c for c in cells[encoder.places(cells) < 0] if c.casefold() not in MISSING
-                ]
+                unseen = list(filter(None, cells[encoder.places(cells) < 0]))
                 if unseen:
                     n_unseen[name] += len(unseen)
                     examples.setdefault(name, unseen[0][:40])

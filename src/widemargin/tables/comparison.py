@@ -72,7 +72,9 @@ def compare(study: Study, wishes: Wishes) -> list[dict[str, Any]]:
     """Each model is tuned anew on each split's training rows. Times are means over the splits."""
     if study.task == "outliers":
         raise ValueError("compare needs a target to score by, which outlier detection lacks.")
-    splits = [(train, test) for train, test in study.splitter.folds() if len(test) > 1]
+    splits = [
+        (train, test) for train, test in study.splitter.for_scoring().folds() if len(test) > 1
+    ]
     if len(splits) < 2:
         raise ValueError("There are too few rows, or groups, for two splits.")
     outcomes: dict[str, list[tuple[float, float, float]]] = {}

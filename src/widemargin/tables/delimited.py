@@ -8,8 +8,8 @@ from contextlib import suppress
 from itertools import islice
 
 from widemargin.tables.layout import Row, tables_of
-from widemargin.tables.spelling import is_numeric
-from widemargin.tables.table import Request, Table
+from widemargin.tables.patterns import is_numeric
+from widemargin.tables.table import Names, Request, Table
 
 _DELIMITERS = "\t;|,"  # a comma comes last, as it may be a decimal mark
 _SAMPLE_ROWS = 200
@@ -50,6 +50,14 @@ def _delimiter(head: str) -> str:
     return " " if 3 * sum(map(is_numeric, words)) > len(words) else "\t"
 
 
+def _divides_columns(head: str, delimiter: str, request: Request) -> bool:
+    """Or is it only punctuation, in a lone column of text?"""
+    for row in _sample(head, delimiter, csv.QUOTE_MINIMAL)[:30]:
+        if any(name in Names(row) for name in request.names):
+            return len(row) > 1
+    return delimiter == request.lone_text and _regularity(head, delimiter) > 0.95
+
+
 def _quoting(head: str, delimiter: str) -> int:
     """Quotes are plain text if each line is a whole row, and honouring them would join rows."""
     if '"' in head and delimiter != " ":
@@ -86,4 +94,6 @@ def _rows(lines: Iterator[str], delimiter: str, quoting: int) -> Iterator[Row]:
 def read_delimited(head: str, lines: Iterator[str], request: Request) -> Iterator[Table]:
     csv.field_size_limit(max(csv.field_size_limit(), 2**26))
     delimiter = _delimiter(head)
+    if request.lone_text is not None and not _divides_columns(head, delimiter, request):
+        delimiter = "\t"
     return tables_of(_rows(lines, delimiter, _quoting(head, delimiter)), request, "CSV", delimiter)

@@ -15,7 +15,6 @@ from widemargin.kernels.gamma import Spread
 from widemargin.kernels.storage import less_centre, onto_features
 from widemargin.runtime.arrays import Array, Data, Floats, Indices, dense
 from widemargin.tables.labels import case_matters, key_of, tally
-from widemargin.tables.spelling import MISSING
 
 type Frame = dict[str, Data]  # parsed columns, by their names in the training file
 
@@ -156,16 +155,12 @@ class Categories(Encoder):
     keeps_case: bool
     reads, needs = "text", "category encoding"
 
-    @staticmethod
-    def _key(cell: str, keeps_case: bool) -> str:
-        return "" if cell.casefold() in MISSING else key_of(cell, keeps_case)
-
     @classmethod
     def learn(cls, columns: list[str], frame: Frame) -> Self:
         _, cells, counts = tally(frame[columns[0]])
         keeps_case, totals = case_matters(cells), Counter[str]()
         for cell, count in zip(cells, counts.tolist(), strict=True):
-            totals[cls._key(cell, keeps_case)] += count
+            totals[key_of(cell, keeps_case)] += count
         levels = sorted(totals, key=lambda level: (-totals[level], level))[:_MOST_LEVELS]
         return cls(columns, levels, keeps_case)
 
@@ -173,7 +168,10 @@ class Categories(Encoder):
         """-1 for a level that has no flag."""
         codes, distinct, _ = tally(cells)
         known = {level: place for place, level in enumerate(self.levels)}
-        return np.array([known.get(self._key(c, self.keeps_case), -1) for c in distinct])[codes]
+        known.setdefault(
+            key_of("NA", self.keeps_case), known.get("", -1)
+        )  # alone, it looks like a code
+        return np.array([known.get(key_of(c, self.keeps_case), -1) for c in distinct])[codes]
 
     def encode(self, frame: Frame) -> Data:
         places = self.places(frame[self.columns[0]])
@@ -245,8 +243,9 @@ class Indexed(Encoder):
 
 @dataclass(frozen=True)
 class Sequences(Encoder):
-    """Strings, as they are, for a string kernel."""
+    """Strings, for a string kernel."""
 
+    keeps_case: bool = False
     reads, needs = "text", "a string kernel"
 
     @classmethod
@@ -254,7 +253,8 @@ class Sequences(Encoder):
         return cls(columns)
 
     def encode(self, frame: Frame) -> Data:
-        return frame[self.columns[0]]
+        strings = frame[self.columns[0]]
+        return strings if self.keeps_case else np.array(list(map(str.upper, strings)), object)
 
     def features(self) -> list[tuple[str, str]]:
         return [(self.columns[0], "")]

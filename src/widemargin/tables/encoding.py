@@ -18,10 +18,11 @@ from widemargin.tables.encoders import (
     Frame,
     Indexed,
     Numbers,
+    Sequences,
     Words,
 )
 from widemargin.tables.labels import tally
-from widemargin.tables.spelling import MISSING, is_numeric
+from widemargin.tables.patterns import is_numeric
 
 _MOST_DENSE_FEATURES = 256
 _FEW_LEVELS = 20
@@ -41,6 +42,7 @@ class Choice(NamedTuple):
 type Plan = Mapping[str, Choice]
 
 IDENTIFIER = Choice(None, "left out, as an identifier (--keep uses it)")
+SEQUENCES = Choice(Sequences, "sequences, under a string kernel")
 _CONSTANT = Choice(None, "left out, as it has one value")
 
 
@@ -52,12 +54,8 @@ def _counts_rows(values: Floats) -> bool:
     """Whole numbers, each once, with few gaps between them. Years are not row numbers."""
     least, most = values.min(), values.max()
     is_close = most - least <= 2 * len(values) and not 1500 < least < most < 2200
-    is_long = len(values) >= _FEW_LEVELS or (
-        len(values) > 5 and (np.diff(values) > 0).all() and least <= 2
-    )
-    return bool(
-        is_close and is_long and (values % 1 == 0).all() and len(np.unique(values)) == len(values)
-    )
+    is_whole = len(values) >= _FEW_LEVELS and (values % 1 == 0).all()
+    return bool(is_close and is_whole and len(np.unique(values)) == len(values))
 
 
 def _for_numbers(values: Floats, may_leave_out: bool) -> Choice:
@@ -71,11 +69,13 @@ def _for_numbers(values: Floats, may_leave_out: bool) -> Choice:
 
 def _for_text(name: str, values: Array, may_leave_out: bool) -> Choice:
     _, cells, counts = tally(values)
-    known = [place for place, cell in enumerate(cells) if cell.casefold() not in MISSING]
+    known = [place for place, cell in enumerate(cells) if cell]
     if len(cells) < 2 or not known:
         return _CONSTANT
     share_alone = (counts[known] == 1).sum() / counts[known].sum()
     sample = [cells[place] for place in spaced(np.array(known), 200)]
+    if all(re.fullmatch("[A-Z]{12,}|[acgtn]{12,}", cell) for cell in sample) and len(known) > 10:
+        return SEQUENCES
     n_words = np.mean([len(re.findall(WORD, cell)) for cell in sample])
     is_spaced = np.mean([" " in cell or not cell.isascii() for cell in sample]) > 0.5
     is_varied = share_alone > 0.5 or len(known) > 200
@@ -85,13 +85,16 @@ def _for_text(name: str, values: Array, may_leave_out: bool) -> Choice:
         return Choice(Words, "free text, as TF-IDF")
     if may_leave_out and share_alone > 0.5 and len(known) > _FEW_LEVELS / 2:
         return IDENTIFIER
-    reason = (
-        f"{len(set(Categories.learn([name], {name: values}).levels) - {''}):,} categories, one-hot"
-    )
     words = [cell for cell in sample if not is_numeric(cell)]
-    if 0 < len(words) < len(sample) / 2:
-        reason += f", as {words[0][:40]!r} is not a number"
-    return Choice(Categories, reason)
+    cause = f", as {words[0][:40]!r} is not a number" if 0 < len(words) < len(sample) / 2 else ""
+    return as_categories(name, values, cause)
+
+
+def as_categories(name: str, values: Array, cause: str = "") -> Choice:
+    n_levels = len(set(Categories.learn([name], {name: values}).levels) - {""})
+    return Choice(
+        Categories, f"{n_levels:,} categories, one-hot{cause}" if n_levels > 1 else "a flag"
+    )
 
 
 def choose(name: str, values: Data, may_leave_out: bool) -> Choice:

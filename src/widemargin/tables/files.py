@@ -34,7 +34,7 @@ def blaming(path: Path) -> Iterator[None]:
     try:
         yield
     except ValueError as fault:
-        raise ValueError(f"{path}: {str(fault).rstrip('.')}.") from None
+        raise ValueError(f"{path}: {str(fault).removesuffix('.')}.".replace("?.", "?")) from None
 
 
 class _Unpacked(io.RawIOBase):
@@ -92,7 +92,9 @@ def _text(stream: io.BufferedReader) -> tuple[str, Iterator[str]]:
 def text_lines(path: Path) -> Iterator[Iterator[str]]:
     """For a file that must be text."""
     with ExitStack() as stack, blaming(path):
-        yield _text(_opened(path, stack))[1]
+        if (stream := _opened(path, stack)).peek().startswith(_ZIP):
+            raise ValueError("it is not text. A model from `widemargin train` is for `predict`")
+        yield _text(stream)[1]
 
 
 def _only_member(archive: zipfile.ZipFile) -> IO[bytes]:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,20 +11,20 @@ import numpy as np
 import pandas as pd
 
 from widemargin.runtime.arrays import Array, Indices
-from widemargin.tables.spelling import MISSING, Parser
+from widemargin.tables.spelling import Parser
 from widemargin.tables.table import listed
 from widemargin.training.classes import MOST_CLASSES_IN_PAIRS
 
 type Task = Literal["classification", "regression", "outliers"]
 
 _MOST_NUMBERED_CLASSES = 10
-_DECIMAL = re.compile(r"(?:\+|(-))?0*([0-9]+?)(?:\.0*|(\.[0-9]*[1-9])0*)?").fullmatch
+_WHOLE = re.compile(r"(?:\+|(-))?([0-9]+)(?:\.0*)?").fullmatch
 
 
 def key_of(cell: str, keeps_case: bool = False) -> str:
     """Equal for spellings of one value: "Yes" and "yes", "+1" and "1.0", ">50K" and ">50K."."""
-    cell = " ".join(unicodedata.normalize("NFC", cell).split())
-    if len(cell) < 64 and (number := _DECIMAL(cell)):
+    cell = " ".join(unicodedata.normalize("NFKC", cell).split())
+    if len(cell) < 64 and (number := _WHOLE(cell)):
         return "".join(number.groups(""))
     cell = cell.removesuffix(".") or cell
     return cell if keeps_case else cell.casefold()
@@ -31,7 +32,7 @@ def key_of(cell: str, keeps_case: bool = False) -> str:
 
 def case_matters(cells: Iterable[str]) -> bool:
     """It does among short codes, such as letters or genotypes, unless they are a yes and a no."""
-    codes = {cell for cell in cells if cell.casefold() not in MISSING}
+    codes = {cell for cell in cells if cell}
     return max(map(len, codes), default=0) <= 2 and len(set(map(key_of, codes))) != 2
 
 
@@ -42,18 +43,7 @@ def tally(cells: Array) -> tuple[Indices, list[str], Indices]:
 
 
 def rows_with_target(parser: Parser, column: int, say: Callable[[str], None]) -> Indices:
-    codes, cells, _ = tally(parser.text(column))
-    words = MISSING | set(map(str.casefold, parser.spelling.missing))
-    others = [cell for cell in cells if cell.casefold() not in words]
-    # Beside "EU" and "APAC", "NA" is a region.
-    is_code = all(map(str.isupper, others)) and not {"YES", "TRUE", "Y", "M"} & set(others)
-    is_missing = np.array(
-        [
-            cell.casefold() in words
-            and not (cell == "NA" and is_code and cell not in parser.spelling.missing)
-            for cell in cells
-        ]
-    )[codes]
+    is_missing = parser.text(column) == ""
     if is_missing.all():
         raise ValueError(f"the target, {parser.table.title(column)}, is missing in every row")
     if is_missing.any():
@@ -85,9 +75,17 @@ def _say_respellings(
         say(f"Read the label {', '.join(changes[:5])}{', ...' * (len(changes) > 5)}.")
 
 
-def matched_classes(cells: Array, classes: Array, say: Callable[[str], None]) -> Array:
-    """The cells as a model's classes. One that it does not know stays as it is."""
-    codes, distinct, _ = tally(cells)
+def matched_classes(
+    parser: Parser, column: int, classes: Array, say: Callable[[str], None]
+) -> Array:
+    """A column as a model's classes. A label that it does not know stays as it is."""
+    if classes.dtype.kind in "if":
+        with suppress(ValueError):
+            codes, values = pd.factorize(parser.numbers(column), use_na_sentinel=False)
+            return np.array(
+                [int(each) if each.is_integer() else each for each in values.tolist()], object
+            )[codes]
+    codes, distinct, _ = tally(parser.text(column))
     known = classes.tolist()
     exact, loose = ({key_of(str(name), case): name for name in known} for case in (True, False))
     names = [exact.get(key_of(cell, True), loose.get(key_of(cell), cell)) for cell in distinct]
@@ -150,6 +148,8 @@ def read_target(
             re.fullmatch("-?[1-9][0-9]{,8}|0", c) for c in set(y)
         ):
             y = y.astype(np.int64)
+        elif set(map(key_of, pd.unique(y))) == {"true", "false"}:
+            y = np.char.lower(y.astype(str)) == "true"
     elif y.dtype.kind == "f" and np.isnan(y).any():
         raise parser.fault(
             column, np.isnan(y), "is no value. Name it with --missing to skip its row"
@@ -160,9 +160,13 @@ def read_target(
     if y.dtype.kind == "f":
         return "regression", y
     if len(values) > MOST_CLASSES_IN_PAIRS or (len(values) > 20 and len(values) > 0.9 * len(y)):
+        is_fasta = parser.table.format == "FASTA"
+        advice = (
+            "A header must hold its label alone" if is_fasta else "Is --target the right column?"
+        )
         raise ValueError(
             f"the target, {title}, has {len(values):,} classes in {len(y):,} rows "
             f"({listed(values, 3)}). The limit is {MOST_CLASSES_IN_PAIRS:,}, and each class needs "
-            "several rows. Is --target the right column?"
+            f"several rows. {advice}"
         )
     return "classification", y

@@ -1,5 +1,6 @@
 """Where the table lies among a sheet's rows: titles, the header, remarks and totals."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from widemargin.tables.spelling import MISSING, is_date, is_numeric
+from widemargin.tables.patterns import MISSING, is_date, is_numeric
 from widemargin.tables.table import CHUNK_SIZE, MOST_COLUMNS, Names, Request, Table
 
 type Row = tuple[int, list[str]]  # its line, and its cells
 
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 200, 100
-_TOTALS = {"total", "totals", "total:", "grand total", "sum", "average", "mean"}
+_IS_TOTAL = re.compile(r"\s*(grand )?(totals?\b.*|(sum|average|mean):?\s*)", re.I).fullmatch
 
 
 def _filled(cells: list[str]) -> list[str]:
@@ -26,13 +27,15 @@ def _is_word(cell: str) -> bool:
     return not (cell.casefold() in MISSING or is_numeric(cell) or is_date(cell))
 
 
+def _counts(cells: list[str]) -> bool:
+    """As pandas numbers columns that have no names."""
+    counted = [cell for cell in cells if cell.isdecimal()]
+    runs = ([str(start + step) for step in range(len(counted))] for start in (0, 1))
+    return len(counted) > max(2, len(cells) - 3) and counted in runs
+
+
 def _looks_like_names(first: list[str], below: list[list[str]]) -> bool:
-    """A word above numbers is a name, and so are 0, 1, 2, ... A value that recurs is not."""
-    counted = [cell for cell in first if cell.isdecimal()]
-    if len(counted) > max(2, len(first) - 3) and counted in (
-        [str(start + step) for step in range(len(counted))] for start in (0, 1)
-    ):
-        return True
+    """A word above numbers is a name. A value that recurs is not."""
     n_names = n_values = n_strangers = 0
     for place in {*range(min(len(first), _SAMPLE_COLUMNS)), len(first) - 1}:
         cell, cells = first[place], [row[place].strip() for row in below if place < len(row)]
@@ -85,7 +88,11 @@ class _Shape:
         if has_header is None:
             below = rows[start + 1 :]
             has_row_names = len(first) == usual - 1 and all(map(_is_word, first))
-            has_header = has_row_names or _looks_like_names(first, below)
+            has_header = (
+                has_row_names
+                or (request.may_count and _counts(first))
+                or _looks_like_names(first, below)
+            )
         width = max(
             max((place + 1 for place, cell in enumerate(row) if cell.strip()))
             for row in [first, *(row for row in rows[start:] if len(row) == usual)]
@@ -100,16 +107,16 @@ class _Shape:
         return cls(start + 1, first[:width], width)
 
 
-def _may_be_footer(cells: list[str], width: int) -> bool:
+def _may_be_footer(cells: list[str], width: int, values: set[str]) -> bool:
     """A remark in a cell of its own, or a row of totals."""
-    if cells[0].casefold() in _TOTALS:
+    if _IS_TOTAL(cells[0]):
         return width > 1 and not any(map(_is_word, _filled(cells[1:])))
     is_lone = cells.count("") == len(cells) - 1 and (width > 2 or len(cells) < width)
-    return is_lone and _is_word("".join(cells).strip())
+    return is_lone and _is_word(text := "".join(cells).strip()) and text not in values
 
 
-def _body(rows: Iterator[Row], shape: _Shape, request: Request) -> Iterator[Row]:
-    """The rows of data, each of the table's width."""
+def _body(rows: Iterator[Row], shape: _Shape, request: Request, values: set[str]) -> Iterator[Row]:
+    """The rows of data, each of the table's width. `values` are cells that occur in full rows."""
     width, header, skipped = shape.width, shape.header, []
     waiting: list[Row] = []
     has_had_totals = False
@@ -119,7 +126,7 @@ def _body(rows: Iterator[Row], shape: _Shape, request: Request) -> Iterator[Row]
             skipped.append(line)
             continue
         waiting.append(row)
-        if _may_be_footer(cells, width) and len(waiting) < 20 and not has_had_totals:
+        if _may_be_footer(cells, width, values) and len(waiting) < 20 and not has_had_totals:
             continue
         for line, cells in waiting:
             if len(cells) != width:
@@ -129,13 +136,28 @@ def _body(rows: Iterator[Row], shape: _Shape, request: Request) -> Iterator[Row]
                         "separator missing, or one in the text not quoted?"
                     )
                 del cells[width:]
-            has_had_totals |= len(waiting) > 1 and cells[0].casefold() in _TOTALS  # a mere value
+            has_had_totals |= len(waiting) > 1 and bool(_IS_TOTAL(cells[0]))  # a mere value
             yield line, cells
         waiting.clear()
     if skipped:
         request.say(f"Skipped {len(skipped):,} comment(s) or header(s), from line {skipped[0]} on.")
     for line, cells in waiting:
         request.say(f"Skipped line {line}, a remark or total: {_filled(cells)[0][:40]!r}.")
+
+
+def _filled_rows(rows: Iterator[Row], request: Request) -> Iterator[Row]:
+    """A row of empty cells amid the others is reported: it may be one whose values are missing."""
+    n_filled, pending, n_empty, first = 0, list[int](), 0, 0
+    for row in rows:
+        if "".join(row[1]).strip():
+            if pending:
+                n_empty, first, pending = n_empty + len(pending), first or pending[0], []
+            n_filled += 1
+            yield row
+        elif n_filled and row[1]:
+            pending.append(row[0])
+    if n_empty:
+        request.say(f"Skipped {n_empty:,} row(s) of empty cells, from line {first} on.")
 
 
 def _columns(cells: list[str], width: int) -> list[pa.Array]:
@@ -147,14 +169,16 @@ def _columns(cells: list[str], width: int) -> list[pa.Array]:
 def tables_of(
     rows: Iterator[Row], request: Request, format: str, delimiter: str = ""
 ) -> Iterator[Table]:
-    rows = (row for row in rows if "".join(row[1]).strip())
+    rows = _filled_rows(rows, request)
     if not (sample := list(islice(rows, _SAMPLE_ROWS))):
         return
     shape = _Shape.of([cells for _, cells in sample], request)
     if n_titles := shape.start - bool(shape.header):
         title = _filled(sample[0][1])[0][:40]
         request.say(f"Skipped {n_titles} line(s) above the table, from {title!r} on.")
-    body = _body(chain(sample[shape.start :], rows), shape, request)
+    full = [cells for _, cells in sample[shape.start :] if len(_filled(cells)) > 1]
+    values = {cell for cells in full for cell in cells[:_SAMPLE_COLUMNS]}
+    body = _body(chain(sample[shape.start :], rows), shape, request, values)
     row_size = max(sum(map(len, cells)) + len(cells) for _, cells in sample)
     while True:
         lines, flat = [], []

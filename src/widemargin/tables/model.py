@@ -15,7 +15,7 @@ from widemargin.runtime.arrays import Array, Data, Floats, Indices, dense
 from widemargin.tables.encoders import Frame, Indexed, Numbers, Scaling, Sequences
 from widemargin.tables.encoding import Encoding
 from widemargin.tables.labels import Target, Task, matched_classes, rows_with_target
-from widemargin.tables.spelling import Parser
+from widemargin.tables.spelling import Parser, Spelling
 from widemargin.tables.study import INDEXED, Source
 from widemargin.tables.table import Names, Table, listed
 
@@ -48,7 +48,7 @@ class TableModel:
         target = Target("outlier" if task == "outliers" else "label", task)
         if estimator._takes() == "strings":
             source = Source(["sequence", target.name], True)
-            return cls(source, Encoding([Sequences(["sequence"])]), target, estimator)
+            return cls(source, Encoding([Sequences(["sequence"], True)]), target, estimator)
         n_features = getattr(estimator, "n_features_in_", None)
         if n_features is None:  # from LIBSVM
             width = estimator.support_vectors_.shape[1]
@@ -83,7 +83,8 @@ class TableModel:
         names, columns, width = self.source.names, self.columns, len(table.columns)
         if (table.indexed is None) == isinstance(self.encoding.encoders[0], Indexed):
             wanted = "LIBSVM lines" if table.indexed is None else "columns"
-            raise ValueError(f"it is {table.format}, but the model was trained on {wanted}")
+            advice = "" if self.record else ". For LIBSVM files, train with `train` or `svm-train`"
+            raise ValueError(f"it is {table.format}, but the model takes {wanted}{advice}")
         if table.header and self.source.has_header:
             known = Names(table.names)
             places = {name: known.place(name) for name in [*columns, self.target.name]}
@@ -98,8 +99,11 @@ class TableModel:
             f"of its training file, with or without the target, or the {len(columns)} that it uses"
         )
 
-    def parser(self, table: Table) -> Parser:
-        return Parser(table, replace(self.source.spelling))
+    def habits_for(self, table: Table) -> Spelling:
+        """Another delimiter is a sign of another decimal mark."""
+        habits = copy.deepcopy(self.source.spelling)
+        is_alike = table.delimiter in ("", self.source.delimiter)
+        return habits if is_alike else replace(habits, decimal=None)
 
     def frame(self, parser: Parser) -> Frame:
         places = self.places(parser.table)
@@ -117,13 +121,16 @@ class TableModel:
             raise ValueError(f"it lacks the target column {self.target.name!r}")
         rows = rows_with_target(parser, column, say)
         if self.target.task == "classification":
-            return rows, matched_classes(parser.text(column)[rows], self.classes_, say)
+            return rows, matched_classes(parser, column, self.classes_, say)[rows]
         values = parser.numbers(column)
         if (is_unknown := np.isnan(values[rows])).any():
             raise parser.fault(
                 column, np.isin(np.arange(len(values)), rows[is_unknown]), "is no value"
             )
         return rows, values[rows]
+
+    def _is_row(self, X: Any) -> bool:
+        return isinstance(X, pd.Series) and self.columns[0] in X.index
 
     def transform(self, X: Any) -> Data:
         """The features of a data frame, or of a matrix whose columns are those in `columns`."""
@@ -134,8 +141,10 @@ class TableModel:
             X = sparse.csr_array((X.data, X.indices + encoder.first_index, X.indptr), shape)
             return self.encoding.encode({INDEXED: X})
         try:
-            table = Table.of_frame(pd.DataFrame(dense(X)))
-            return self.encoding.encode(self.frame(self.parser(table)))
+            table = Table.of_frame(X.to_frame().T if self._is_row(X) else pd.DataFrame(dense(X)))
+            return self.encoding.encode(
+                self.frame(Parser(table, Spelling(), self.habits_for(table)))
+            )
         except ValueError as fault:
             raise ValueError(f"X: {fault}.") from None
 
@@ -150,10 +159,10 @@ class TableModel:
     def decision_function(self, X: Any) -> Floats:
         return self.estimator.decision_function(self.transform(X))
 
-    def explain(self, row: Any) -> Explanation:
-        """For a data frame of one row. The features are named as in `feature_names`."""
-        X = self.transform(row.to_frame().T if isinstance(row, pd.Series) else row)
-        found, scale, offset = self.estimator.explain(X), self.target.scale, self.target.offset
+    def explain(self, row: Any, *, problem: Any = None) -> Explanation:
+        """For one row of a data frame. The features are named as in `feature_names`."""
+        X, scale, offset = self.transform(row), self.target.scale, self.target.offset
+        found = self.estimator.explain(X, problem=problem)
         names = np.array(self.feature_names, object)
         return replace(
             found,

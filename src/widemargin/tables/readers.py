@@ -99,9 +99,9 @@ def read_fasta(lines: Iterator[str]) -> Iterator[Table]:
     records: list[tuple[int, str, list[str]]] = []
 
     def table() -> Table:
-        sequences = ["".join(pieces).upper().rstrip("*") for _, _, pieces in records]
+        sequences = ["".join(pieces).rstrip("*") for _, _, pieces in records]
         for (line, _, _), sequence in zip(records, sequences, strict=True):
-            if not re.fullmatch(r"[A-Z*.-]+", sequence):
+            if not re.fullmatch(r"[A-Za-z*.-]+", sequence):
                 raise ValueError(f"the record on line {line} is not a sequence of letters")
         columns = [pa.array(sequences), pa.array([label for _, label, _ in records])]
         return Table(

@@ -1,7 +1,7 @@
 """Cells as numbers, dates or text, however people spell them.
 
-Whether a comma is a decimal mark, or a day comes first, is read off the column, then off the file,
-and then taken from what is already known. What stays ambiguous is refused.
+Whether a comma is a decimal mark, or a day comes first, is settled by the column itself, then by
+the user, by the file's other columns, and by habit. What stays ambiguous is refused.
 """
 
 import re
@@ -16,52 +16,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from widemargin.runtime.arrays import Array, Floats
+from widemargin.tables import patterns
+from widemargin.tables.patterns import IN_FIGURES, MISSING
 from widemargin.tables.table import Table
 
-MISSING = frozenset({"", "?", "na", "n/a", "nan", "null", "#n/a", "<na>", "nat"})
-# Among words, these could mean something.
-_NO_NUMBER = {"-", "--", "\u2013", "\u2014", ".", "none", "n.a.", "missing", "unknown", "#div/0!"}
-
-_CURRENCY = "[$€£¥₹]"
-_ORNAMENTS = [
-    ("\u2212", "-"),
-    (r"^\((.*)\)$", r"-\1"),
-    (rf"^([+-]?){_CURRENCY}[ \xa0]?(.)", r"\1\2"),
-    (rf"([0-9])[ \xa0\x{{202f}}]?(?:{_CURRENCY}|%)$", r"\1"),
-]
-_GAP = " '\u2019\xa0\u202f"
-
-
-def _number_pattern(mark: str, separator: str) -> str:
-    threes = rf"[1-9][0-9]{{0,2}}(?:[{separator}{_GAP}][0-9]{{3}})+"
-    grouped = rf"{threes}|[1-9][0-9]?(?:{separator}[0-9]{{2}})+{separator}[0-9]{{3}}"  # or in lakhs
-    digits = rf"(?:{grouped}|[0-9]+)(?:{mark}[0-9]*)?|{mark}[0-9]+"
-    return rf"[+-]?(?:{digits})(?:[eE][+-]?[0-9]+)?"
-
-
-_NUMBER = {".": _number_pattern(r"\.", ","), ",": _number_pattern(",", r"\.")}
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_DAY, _YEAR = r"[0-3]?[0-9](?:st|nd|rd|th|\.)?", r"(?:[12][0-9])?[0-9]{2}"
-_TIME = r"[0-2]?[0-9]:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?(?: ?[ap]m)?"
-_IN_FIGURES = rf"([0-3]?[0-9])([/.-]) ?([0-3]?[0-9])[/.-] ?({_YEAR})\b"
-_DATE = (
-    rf"(?i:(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    rf"(?:[12][0-9]{{3}}(?:[/.-][01]?[0-9][/.-][0-3]?[0-9]|[/-](?:0[1-9]|1[0-2]))|{_IN_FIGURES}"
-    rf"|{_DAY}[ /-]?{_MONTH}[ ,/-]*{_YEAR}|{_MONTH}[ -](?:{_DAY},? )?[12][0-9]{{3}})"
-    rf"(?:[ T,]+{_TIME} ?(?:Z|UTC|GMT|[+-][0-9]{{2}}(?::?[0-9]{{2}})?)?)?|{_TIME})"
-)
-_IS_NUMERIC = re.compile(
-    rf"[(+\u2212-]?{_CURRENCY}? ?(?:{_NUMBER['.']}|{_NUMBER[',']})\s?(?:{_CURRENCY}|%)?\)?"
-).fullmatch
-_IS_DATE = re.compile(_DATE).fullmatch
-
-
-def is_numeric(cell: str) -> bool:
-    return len(cell) < 64 and _IS_NUMERIC(cell) is not None
-
-
-def is_date(cell: str) -> bool:
-    return len(cell) < 64 and _IS_DATE(cell) is not None
+_FUTURE_YEARS = 10  # a year of two digits is the latest that lies no further ahead
 
 
 def _matches(cells: Any, pattern: str) -> Array:
@@ -69,12 +28,11 @@ def _matches(cells: Any, pattern: str) -> Array:
 
 
 def _is_text(cells: Any) -> bool:
-    kind = cells.type
-    return pa.types.is_string(kind) or pa.types.is_large_string(kind)
+    return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
 
 
 def _is_quantity(cells: Any) -> bool:
-    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration)
     return any(is_kind(cells.type) for is_kind in kinds)
 
 
@@ -84,28 +42,40 @@ def _is_time(cells: Any) -> bool:
 
 @dataclass
 class Spelling:
-    """What is known of how cells are spelt. A `Parser` fills in what it learns."""
+    """How a file's cells are spelt."""
 
     decimal: str | None = None  # "." or ","
     dates: str | None = None  # "dmy" or "mdy"
-    missing: list[str] = field(default_factory=list)  # the user's own words for it
+    missing: list[str] = field(default_factory=list)  # further words for no value
+    units: list[str] = field(default_factory=list)
 
 
 class _Words:
     """A column's distinct cells."""
 
-    def __init__(self, cells: Any, own_missing: list[str]) -> None:
-        self.cells = pc.unique(cells)
+    def __init__(self, cells: Any, habits: Spelling) -> None:
+        self.cells, self._units = pc.unique(cells), habits.units
         self.codes = np.asarray(pc.index_in(cells, self.cells))
-        missing = pa.array([*MISSING, *_NO_NUMBER, *map(str.lower, own_missing)])
+        missing = pa.array([*MISSING, *patterns.NO_NUMBER, *map(str.lower, habits.missing)])
         self.is_missing = np.asarray(pc.is_in(pc.utf8_lower(self.cells), missing), bool)
+
+    def unit(self) -> str | None:
+        """If every cell is a number with the same one."""
+        known = self.cells.filter(~self.is_missing)
+        if len(known) < 3 or not _matches(known, patterns.MEASURE).all():
+            return None
+        units = pc.unique(pc.replace_substring_regex(known, f"^{patterns.MEASURE}$", r"\1\3"))
+        return units[0].as_py() if len(units) == 1 else None
 
     @cached_property
     def bare(self) -> Any:
-        """Without currency and percent signs."""
+        """Without units, currency and percent signs."""
         cells = self.cells
-        if _matches(cells, f".*(?:[(%\u2212]|{_CURRENCY}).*").any():
-            for pattern, plain in _ORNAMENTS:
+        if self._units:
+            units = "|".join(self._units)
+            cells = pc.replace_substring_regex(cells, f"^(?:{units}) | ?(?:{units})$", "")
+        if _matches(cells, f".*(?:[(%\u2212]|{patterns.CURRENCY}).*").any():
+            for pattern, plain in patterns.ORNAMENTS:
                 cells = pc.replace_substring_regex(cells, pattern, plain)
         return cells
 
@@ -113,17 +83,26 @@ class _Words:
     def fits(self) -> dict[str, Array]:
         """For each decimal mark, which cells are numbers."""
         return {
-            mark: _matches(self.bare, each) & ~self.is_missing for mark, each in _NUMBER.items()
+            mark: _matches(self.bare, each) & ~self.is_missing
+            for mark, each in patterns.NUMBER.items()
         }
 
     @cached_property
     def are_dates(self) -> Array:
-        return _matches(self.cells, _DATE) & ~self.is_missing
+        return _matches(self.cells, patterns.DATE) & ~self.is_missing
 
-    def marks(self) -> list[str]:
-        """The decimal marks that some cell needs, the more common first."""
-        needs = {mark: self.fits[mark] & ~self.fits[other] for mark, other in (".,", ",.")}
-        return sorted(filter(lambda mark: needs[mark].any(), needs), key=lambda m: -needs[m].sum())
+    def marks(self) -> dict[str, Array]:
+        """Which cells need each decimal mark."""
+        return {mark: self.fits[mark] & ~self.fits[other] for mark, other in (".,", ",.")}
+
+    def orders(self) -> dict[str, Array]:
+        """Which cells need the day first, and which the month."""
+        late = "(?:1[3-9]|[23][0-9])"
+        forms = {
+            "dmy": rf"{late}[/.-] ?[0-9]{{1,2}}[/.-].*",
+            "mdy": rf"[0-9]{{1,2}}[/.-] ?{late}[/.-].*",
+        }
+        return {order: _matches(self.cells, form) & self.are_dates for order, form in forms.items()}
 
     def are_mostly(self, fit: Array) -> bool:
         """Whether the others are slips, which must not turn a quantity into categories."""
@@ -132,26 +111,38 @@ class _Words:
         return bool(n_fit and not n_others) or (is_varied and n_others <= max(n_fit // 10, 2))
 
 
-class Parser:
-    """Reads one table's columns. A missing number is NaN, a date NaT, and a text empty."""
+def _commonest(needs: dict[str, Array]) -> str | None:
+    most = max(needs, key=lambda name: needs[name].sum())
+    return most if needs[most].any() else None
 
-    def __init__(self, table: Table, spelling: Spelling) -> None:
-        self.table, self.spelling = table, spelling
+
+class Parser:
+    """Reads one table's columns. A missing number is NaN, a date NaT, and a text empty.
+
+    `stated` is the user's word on the table. `habits` are what earlier rows, or a model's training
+    file, have shown, and the parser brings them up to date.
+    """
+
+    def __init__(self, table: Table, stated: Spelling, habits: Spelling) -> None:
+        self.table, self.stated, self.habits = table, stated, habits
+        habits.missing += [word for word in stated.missing if word not in habits.missing]
+        self._missing_numbers = [
+            float(word) for word in habits.missing if re.fullmatch(r"-?\d+\.?\d*", word)
+        ]
 
     def _strings(self, column: int) -> Any:
         cells = self.table.columns[column]
-        if not (self.table.format in ("CSV", "Excel") or _is_text(cells)):
-            try:
-                cells = cells.cast(pa.large_string())
-            except pa.ArrowException:
-                raise ValueError(
-                    f"{self.table.title(column)} holds {cells.type}, which is neither numbers nor "
-                    "text. Leave it out with --ignore"
-                ) from None
+        try:
+            cells = cells if _is_text(cells) else cells.cast(pa.large_string())
+        except pa.ArrowException:
+            raise ValueError(
+                f"{self.table.title(column)} holds {cells.type}, which is neither numbers nor "
+                "text. Leave it out with --ignore"
+            ) from None
         return pc.utf8_trim_whitespace(cells.fill_null(""))
 
     def _words(self, column: int) -> _Words:
-        return _Words(self._strings(column), self.spelling.missing)
+        return _Words(self._strings(column), self.habits)
 
     def fault(self, column: int, is_faulty: Array, cause: str) -> ValueError:
         row = int(is_faulty.argmax())
@@ -159,55 +150,71 @@ class Parser:
         return ValueError(f"{self.table.where(row)}, {self.table.title(column)}: {cell!r} {cause}")
 
     def _slip(self, column: int, is_faulty: Array, wanted: str) -> ValueError:
-        advice = "Correct it or, if it stands for a missing value, name it with --missing"
-        return self.fault(
-            column, is_faulty, f"is not {wanted}, as the column's others are. {advice}"
-        )
+        advice = "Correct it, name it with --missing, or train with --categorical or --ignore"
+        return self.fault(column, is_faulty, f"is not {wanted}. {advice}")
 
     @cached_property
-    def _file_mark(self) -> str | None:
-        """The decimal mark that the table's first rows need, if they agree on one."""
-        n_rows = 1 + 2**16 // len(self.table.columns)
+    def _first_rows(self) -> tuple[_Words, Array]:
+        """Of all text columns, with a line of codes for each."""
+        n_rows = min(1 + 2**16 // len(self.table.columns), len(self.table.lines))
         starts = [each.slice(0, n_rows) for each in self.table.columns if _is_text(each)]
         pieces = [piece for each in starts for piece in getattr(each, "chunks", [each])]
         cells = pa.chunked_array([piece.cast(pa.string()) for piece in pieces], pa.string())
-        marks = _Words(cells.fill_null(""), []).marks() if starts else []
-        if len(marks) == 1:
-            self.spelling.decimal = marks[0]
-        return self.spelling.decimal
+        words = _Words(cells.fill_null(""), self.habits)
+        return words, words.codes.reshape(-1, n_rows)
+
+    def _agreed(self, fit: Array, needs: dict[str, Array]) -> str | None:
+        """What the columns of one kind need, if they agree. Mixed columns have no say."""
+        words, codes = self._first_rows
+        codes = codes[(fit | words.is_missing)[codes].mean(axis=1) > 0.9]
+        needed = [name for name, cells in needs.items() if cells[codes].any()]
+        return needed[0] if len(needed) == 1 else None
+
+    @cached_property
+    def _usual_mark(self) -> str | None:
+        words = self._first_rows[0]
+        mark = self.stated.decimal or self._agreed(words.fits["."] | words.fits[","], words.marks())
+        self.habits.decimal = mark or self.habits.decimal
+        return self.habits.decimal
+
+    @cached_property
+    def _points_are_decimal(self) -> bool:
+        """Only in CSV could 1.234 be over a thousand. Elsewhere it is a typed number, spelt out."""
+        if self.table.format != "CSV":
+            return True
+        return self._usual_mark == "." if self._usual_mark else self.table.delimiter != ";"
 
     def _mark(self, column: int, words: _Words) -> str:
-        if known := words.marks() or self._file_mark:
-            return known[0]
+        if known := _commonest(words.marks()):
+            return known
         is_numeric = words.fits["."]
         has_comma, has_point = (_matches(words.bare, rf".*\{m}.*") & is_numeric for m in ",.")
+        if self._points_are_decimal and not has_comma.any():
+            return "."
+        if self._usual_mark:
+            return self._usual_mark
         # Three decimals in some cells and none in the others are not decimals.
         has_bare = (is_numeric & ~has_comma & ~has_point).any()
         if has_comma.any() and not (has_bare and has_comma.sum() > 2):
             cause = "could have a decimal comma or a thousands separator. Say which with --decimal"
             raise self.fault(column, has_comma[words.codes], cause)
-        return "," if self.table.delimiter == ";" and has_bare and has_point.sum() > 2 else "."
+        return "," if has_bare and has_point.sum() > 2 else "."
 
     def _plain_numbers(self, column: int) -> Floats | None:
         """The quick way, for a column of a numeric type, or one that a program wrote."""
-        cells, values = self.table.columns[column], None
-        if _is_quantity(cells):
-            values = np.asarray(cells.cast(pa.float64(), safe=False))
-        elif _is_text(cells) and self._file_mark in (
-            ".",
-            None if self.table.delimiter != ";" else ".",
-        ):
+        cells = self.table.columns[column]
+        if pa.types.is_duration(cells.type):
+            return np.asarray(cells) / np.timedelta64(1, "s")
+        if _is_quantity(cells) or (_is_text(cells) and self._points_are_decimal):
             with suppress(pa.ArrowInvalid):
-                values = np.asarray(cells.cast(pa.float64()))
-        return values
+                return np.asarray(cells.cast(pa.float64(), safe=False))
+        return None
 
     def _finite(self, column: int, values: Floats) -> Floats:
-        if own := [
-            float(word) for word in self.spelling.missing if re.fullmatch(r"-?\d+\.?\d*", word)
-        ]:
-            values = np.where(np.isin(values, own), np.nan, values)
+        if self._missing_numbers:
+            values = np.where(np.isin(values, self._missing_numbers), np.nan, values)
         if (is_huge := np.abs(values) > 1e150).any():
-            if {"inf", "infinity"} & set(map(str.lower, self.spelling.missing)):
+            if {"inf", "infinity"} & set(map(str.lower, self.habits.missing)):
                 return np.where(is_huge, np.nan, values)
             raise self._slip(column, is_huge, "a finite number below 1e150")
         return values
@@ -225,7 +232,7 @@ class Parser:
             has_both = words.fits["," if mark == "." else "."][is_faulty.argmax()]
             wanted = f"a number with the decimal mark {mark!r}" if has_both else "a number"
             raise self._slip(column, is_faulty[words.codes], wanted)
-        separators = f"[{_GAP}{',' if mark == '.' else '.'}]"
+        separators = f"[{patterns.GAP}{',' if mark == '.' else '.'}]"
         plain = pc.replace_substring_regex(words.bare.filter(fits), separators, "")
         values = np.full(len(fits), np.nan)
         values[fits] = np.asarray(pc.replace_substring(plain, ",", ".").cast(pa.float64()))
@@ -238,32 +245,69 @@ class Parser:
             return np.asarray(cells.cast(pa.timestamp("s"), safe=False))
         return self._spelt_dates(column, self._words(column))
 
+    def _order(self, column: int, words: _Words, cells: Any) -> str | None:
+        needs, others = words.orders(), self._first_rows[0]
+        order = (
+            self.stated.dates
+            or _commonest(needs)
+            or self._agreed(others.are_dates, others.orders())
+        )
+        parts = cells.str.extract(f"^{IN_FIGURES}")
+        order = order or ("dmy" if (parts[1] == ".").any() else self.habits.dates)
+        if order and (is_contrary := needs["mdy" if order == "dmy" else "dmy"]).any():
+            first = "day" if order == "dmy" else "month"
+            raise self.fault(
+                column,
+                is_contrary[words.codes],
+                f"cannot have the {first} first, as the other dates do",
+            )
+        if (
+            not order
+            and (is_unclear := abs(parts[0].astype(float) - parts[2].astype(float)) > 0).any()
+        ):
+            cause = "could have the day or the month first. Say which with --dates dmy or mdy"
+            raise self.fault(column, is_unclear.to_numpy()[words.codes], cause)
+        self.habits.dates = order
+        return order
+
     def _spelt_dates(self, column: int, words: _Words) -> Array:
         cells = pd.Series(words.cells.to_pylist(), dtype=object).where(words.are_dates, "")
-        parts = cells.str.extract(f"^{_IN_FIGURES}")
-        first, second = parts[0].astype(float).to_numpy(), parts[2].astype(float).to_numpy()
-        if (first > 12).any() and (second > 12).any():
-            cause = "has the month first, but other dates in the column have the day first"
-            raise self.fault(column, (second > 12)[words.codes], cause)
-        if (first > 12).any() or (second > 12).any() or (parts[1] == ".").any():
-            self.spelling.dates = "mdy" if (second > 12).any() else "dmy"
-        elif self.spelling.dates is None and (is_unclear := abs(first - second) > 0).any():
-            cause = "could have the day or the month first. Say which with --dates dmy or mdy"
-            raise self.fault(column, is_unclear[words.codes], cause)
-        month_first = r"\3/\1/\4" if self.spelling.dates == "dmy" else r"\1/\3/\4"
-        cells = cells.str.replace(f"^{_IN_FIGURES}", month_first, regex=True)
-        cells = cells.str.replace(f"(?i)^({_TIME})$", r"2000-01-01 \1", regex=True)
-        dates = pd.to_datetime(cells, format="mixed", utc=True, errors="coerce")
-        values = dates.dt.tz_localize(None).to_numpy("datetime64[s]")
+        is_day_first = self._order(column, words, cells) == "dmy"
+        for pattern, plain in (
+            (f"^{IN_FIGURES}", r"\3/\1/\4" if is_day_first else r"\1/\3/\4"),
+            (f"^({patterns.TIME})$", r"2000-01-01 \1"),
+            (f"^({patterns.MONTH}-[0-9]{{2}})$", r"01-\1"),
+            (" ?(?!UTC|GMT)(?<![A-Z])[A-Z]{2,3}T$", ""),  # a zone's name, which may mean several
+        ):
+            cells = cells.str.replace(f"(?i){pattern}", plain, regex=True)
+        dates = pd.to_datetime(cells, format="mixed", utc=True, errors="coerce").dt.tz_localize(
+            None
+        )
+        is_late = (dates.dt.year > pd.Timestamp.now().year + _FUTURE_YEARS) & ~cells.str.contains(
+            "[0-9]{4}"
+        )
+        values = dates.where(~is_late, dates - pd.DateOffset(years=100)).to_numpy("datetime64[s]")
         if (is_faulty := np.isnat(values) & ~words.is_missing).any():
             raise self._slip(column, is_faulty[words.codes], "a date")
         return values[words.codes]
 
+    def cells(self, column: int) -> Array:
+        """As they are spelt."""
+        words = self._words(column)
+        return np.array(words.cells.to_pylist(), object)[words.codes]
+
     def text(self, column: int) -> Array:
-        """As it is spelt, also where it stands for a missing value."""
-        cells = self._strings(column)
-        distinct = pc.unique(cells)
-        return np.array(distinct.to_pylist(), object)[np.asarray(pc.index_in(cells, distinct))]
+        words = self._words(column)
+        cells = np.array(words.cells.to_pylist(), object)
+        missing = {*MISSING, *map(str.casefold, self.habits.missing)}
+        missing |= {repr(number) for number in self._missing_numbers}
+        is_missing = np.array([cell.casefold() in missing for cell in cells])
+        # Beside "EU" and "APAC", "NA" is a region.
+        are_codes = all(
+            re.fullmatch("(?!YES|TRUE|NO$|FALSE)[A-Z]{2,}", cell) for cell in cells[~is_missing]
+        )
+        is_missing &= ~((cells == "NA") & (are_codes and "NA" not in self.habits.missing))
+        return np.where(is_missing, "", cells)[words.codes]
 
     def is_declared(self, column: int) -> bool:
         """Whether the file's format says that the column holds categories."""
@@ -272,12 +316,15 @@ class Parser:
     def inferred(self, column: int) -> Array:
         """Numbers or dates if nearly all cells are, and else text."""
         cells = self.table.columns[column]
-        if _is_time(cells):
+        if _is_time(cells) or pa.types.is_time(cells.type):
             return self.dates(column)
         if (values := self._plain_numbers(column)) is not None:
             return self._finite(column, values)
         if _is_text(cells):
             words = self._words(column)
+            if (unit := words.unit()) and unit not in [*self.habits.units, "%"]:
+                self.habits.units.append(unit)
+                words = self._words(column)
             if words.are_mostly(
                 words.fits["."] | words.fits[","] | _matches(words.cells, "(?i)-?inf")
             ):

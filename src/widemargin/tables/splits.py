@@ -1,14 +1,30 @@
 """Held-out rows and folds that respect classes, groups and order. They are always the same."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
-from widemargin.runtime.arrays import Array, Indices
+from widemargin.runtime.arrays import Array, Data, Indices
 
 type Split = tuple[Indices, Indices]  # the rows to train on, and those to score
 
 N_PARTS = 5
+
+
+def copies_among(columns: Iterable[Data]) -> Indices | None:
+    """Equal for equal rows, unless there are none, or so few values that it could be chance."""
+    hashes, log_odds = np.uint64(0), 0.0
+    for values in columns:
+        if sparse.issparse(values):
+            return None
+        codes = pd.factorize(values, use_na_sentinel=False)[0]
+        log_odds += np.log(np.square(np.bincount(codes) / len(codes)).sum())
+        hashes = pd.util.hash_array(codes.astype(np.uint64) + hashes)
+    copies, distinct = pd.factorize(hashes)
+    return copies if len(distinct) < len(copies) < 0.05 * np.exp(min(-log_odds, 50)) else None
 
 
 @dataclass(frozen=True)
@@ -16,10 +32,17 @@ class Splitter:
     classes: Indices  # zeros if there are none
     groups: Indices | None = None
     order: Array | None = None
+    copies: Indices | None = None  # equal for rows that are copies of each other
 
     def take(self, rows: Indices) -> Splitter:
-        groups, order = (None if each is None else each[rows] for each in (self.groups, self.order))
-        return Splitter(self.classes[rows], groups, order)
+        others = (self.groups, self.order, self.copies)
+        return Splitter(
+            self.classes[rows], *(None if each is None else each[rows] for each in others)
+        )
+
+    def for_scoring(self) -> Splitter:
+        """A row's copy is not a row that the model never saw."""
+        return replace(self, groups=self.copies) if self.groups is None else self
 
     def parts(self, n_parts: int = N_PARTS) -> Indices:
         """Each row's part, from 0 up. With an order, later parts hold later rows."""
@@ -46,7 +69,7 @@ class Splitter:
 
     def held_out(self) -> Split | None:
         """A fifth of the rows, unless there are too few."""
-        parts = self.parts()
+        parts = self.for_scoring().parts()
         train, test = np.flatnonzero(parts < parts.max()), np.flatnonzero(parts == parts.max())
         if len(train) < 2 or len(test) < 2:
             return None

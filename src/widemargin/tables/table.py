@@ -23,6 +23,8 @@ class Request:
     names: Sequence[str] = ()  # a row that has these is the header
     has_header: bool | None = None
     sheet: str | None = None
+    may_count: bool = True  # whether 1, 2, 3, ... could be the header
+    lone_text: str | None = None  # if one column of text will do: the training file's delimiter
     say: Callable[[str], None] = field(default=lambda _: None)  # is told what was assumed
 
 

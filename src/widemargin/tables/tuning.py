@@ -26,6 +26,8 @@ from widemargin.tables.study import Study
 MOST_SEARCHED_ROWS = 40_000
 _FEWEST_SEARCHED_ROWS = 10
 _ESTIMATORS = {"classification": SVC, "regression": SVR, "outliers": OneClassSVM}
+_FLAGS = {"class_weight": "balanced", "n_landmarks": "landmarks"}
+_KERNELS_WITH = {"degree": ["poly"], "gamma": ["rbf", "laplacian", "poly", "sigmoid"]}
 _STRING_KERNELS = {
     "spectrum": [Spectrum(k) for k in (2, 3, 4, 6, 8)],
     "mismatch": [Mismatch(k) for k in (4, 5)],
@@ -67,17 +69,20 @@ class Tuner:
         self.study, self.wishes, self._begun = study, wishes, time.monotonic()
         self.trials: list[dict[str, Any]] = []
         self._fixed, kind = dict(wishes.fixed), _ESTIMATORS[study.task]
-        if unknown := [name for name in self._fixed if name not in kind().get_params()]:
-            flag = unknown[0].removeprefix("n_").replace("_", "-")
-            raise ValueError(f"--{flag} does not apply to {study.task}.")
-        self._kernels: Any = AUTO
         kernel = self._fixed.get("kernel")
+        for name in self._fixed:
+            flag = _FLAGS.get(name, name)
+            if name not in kind().get_params():
+                raise ValueError(f"--{flag} does not apply to {study.task}.")
+            if kernel and kernel not in _KERNELS_WITH.get(name, [kernel]):
+                raise ValueError(f"--{flag} does not apply to --kernel {kernel}.")
+        self._kernels: Any = AUTO
         if any(choice.encoder is Sequences for choice in study.plan.values()):
             if (kernels := _STRING_KERNELS.get(self._fixed.pop("kernel", "spectrum"))) is None:
                 raise ValueError(f"--kernel {kernel} takes numbers. Use spectrum or mismatch.")
             self._kernels = kernels
         elif kernel in _STRING_KERNELS:
-            raise ValueError(f"--kernel {kernel} takes sequences, from a FASTA file.")
+            raise ValueError(f"--kernel {kernel} takes FASTA, or a lone column of sequences.")
         defaults: dict[str, Any] = {"nu": 0.05} if study.task == "outliers" else {}
         defaults |= {"coef0": 1.0} if kernel == "poly" else {}
         defaults |= {} if self._kernels == AUTO else {"kernel": self._kernels[1]}
@@ -100,6 +105,8 @@ class Tuner:
         """Choose the settings that were not fixed."""
         grid = {"kernel": self._kernels, "C": AUTO, "gamma": AUTO, "epsilon": AUTO}
         parameters = self._estimator.get_params()
+        if parameters["kernel"] == "linear":
+            del parameters["gamma"]
         grid = {name: grid[name] for name in grid if name in parameters and name not in self._fixed}
         rows = np.arange(len(data.y))
         if len(rows) > MOST_SEARCHED_ROWS:
