@@ -54,10 +54,12 @@ def seconds(work: Callable[[], Any]) -> float:
     return time.perf_counter() - start
 
 
-def median_seconds(work: Callable[[], Any], first: float | None = None, long: float = 20) -> float:
+def median_seconds(
+    work: Callable[[], Any], first: float | None = None, long: float = 20, enough: float = 1
+) -> float:
     """Of three runs, or up to nine short ones. A first run that is long is not repeated."""
     times = [seconds(work) if first is None else first]
-    while times[0] < long and len(times) < 9 and (len(times) < 3 or sum(times) < 1):
+    while times[0] < long and len(times) < 9 and (len(times) < 3 or sum(times) < enough):
         times.append(seconds(work))
     return statistics.median(times)
 

@@ -28,6 +28,12 @@ def in_own_process(work: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(work, *arguments).result()
 
 
+def unpin_blas() -> None:
+    """For the processes to come. These settings would slow the peers down."""
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        os.environ.pop(name, None)
+
+
 def print_row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
@@ -115,8 +121,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", metavar="NAME", help="GROUP, NAME or GROUP/NAME")
     parser.add_argument("--peers", nargs="+", choices=[peer.name for peer in PEERS])
     arguments = parser.parse_args()
-    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # they would slow the peers down
-        os.environ.pop(name, None)
+    unpin_blas()
     chosen = workloads.real(arguments.folder) if arguments.folder else workloads.generated()
     if arguments.only:
         chosen = [

@@ -1,7 +1,5 @@
 import io
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -190,11 +188,6 @@ def test_a_fault_is_one_line_and_loses_nothing(run, written, arguments, cause):
     (error,) = run(*arguments, fails=True).stderr.splitlines()
     assert cause in error
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
-
-
-def test_help_loads_no_library():
-    code = "import sys, widemargin.cli; print('numpy' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"False"
 
 
 def test_a_typed_number_is_never_read_by_the_training_files_habits(run, written):

@@ -30,7 +30,7 @@ def device():
         SVC(C=1000, gamma=0.05),
         NuSVC(kernel="poly", coef0=1),
         SVR(kernel="laplacian"),
-        NuSVR(kernel=kernels.RBF() * kernels.Laplacian() + 0.1 * kernels.Linear()),
+        NuSVR(C=0.02, kernel=kernels.RBF() * kernels.Laplacian() + 0.1 * kernels.Linear()),
         SVC(kernel="sigmoid", gamma=0.01),
         OneClassSVM(),
     ],

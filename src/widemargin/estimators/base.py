@@ -16,7 +16,8 @@ from widemargin.kernels.external import ExternalKernel, Function, Precomputed
 from widemargin.kernels.storage import onto_features
 from widemargin.models import Decisions, Expansion, Hyperplanes, decisions_for
 from widemargin.models.decisions import linear_weights
-from widemargin.runtime.arrays import Array, Data, Indices, count_rows, dense, read_only, take_rows
+from widemargin.models.pairs import by_vector
+from widemargin.runtime.arrays import Array, Data, Indices, count_rows, read_only, take_rows
 from widemargin.runtime.device import CPU, torch_device
 from widemargin.runtime.partitions import LocalPartitions
 from widemargin.solvers import Certificate
@@ -154,11 +155,11 @@ class KernelEstimator(KernelGeometry):
         """For a model of one problem."""
         self.n_support_ = np.array([len(fit.support)], np.int32)
         self.n_iter_ = fit.certificates[0].iterations
-        return self._finish(task, fit, fit.coefficients.toarray())
+        return self._finish(task, fit, fit.coefficients.dense())
 
     def _coefficients(self) -> Any:
         """`dual_coef_` as a CSC matrix with a row for each decision function."""
-        return sparse.csc_array(dense(self.dual_coef_))
+        return by_vector(self.dual_coef_)
 
     def _assemble(self, function_input: Data = None) -> None:
         vectors = self.support_vectors_ if function_input is None else function_input

@@ -12,7 +12,7 @@ from widemargin.estimators.documentation import documented
 from widemargin.estimators.lazy import lazy
 from widemargin.estimators.parameters import RULES, Rule, number, store_arguments
 from widemargin.models import Classifier
-from widemargin.models.pairs import packed, unpacked
+from widemargin.models.pairs import by_vector, packed
 from widemargin.runtime.arrays import Data, Floats, Indices
 from widemargin.training import ClassRule, Fit, GramUse, Task, train_classifier
 from widemargin.training.streaming import Problem, duel_problem
@@ -47,8 +47,8 @@ class _KernelClassifier(ClassifierBase, KernelEstimator):
         iterations = [certificate.iterations for certificate in fit.certificates]
         self.n_iter_ = np.minimum(iterations, np.iinfo(np.int32).max).astype(np.int32)
         dual_coef = (
-            fit.coefficients.toarray()
-            if one_vs_rest and len(classes) > 2
+            fit.coefficients.dense()
+            if one_vs_rest or len(classes) == 2
             else packed(fit.coefficients, self.n_support_)
         )
         return self._finish(task, fit, dual_coef)
@@ -62,7 +62,7 @@ class _KernelClassifier(ClassifierBase, KernelEstimator):
     def _coefficients(self) -> Any:
         if self._is_one_vs_rest or hasattr(self, "n_landmarks_"):
             return super()._coefficients()
-        return unpacked(self.dual_coef_, self.n_support_)
+        return by_vector(self.dual_coef_, self.n_support_)
 
     @property
     def _classifier(self) -> Classifier:

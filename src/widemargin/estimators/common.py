@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from widemargin.estimators.convergence import warn_unless_converged
 from widemargin.estimators.lazy import computed, is_lazy
 from widemargin.estimators.parameters import RULES, Rule, check_parameters
+from widemargin.estimators.plain import is_plain
 from widemargin.estimators.weights import quantities, sample_weights
 from widemargin.kernels.base import ARRAY_CHECKS, canonical
 from widemargin.runtime.arrays import Array, Data, count_rows
@@ -22,6 +23,8 @@ from widemargin.runtime.run import Run
 from widemargin.solvers import Limits
 from widemargin.training import Examples, Task, TrainingSet
 from widemargin.training.streaming import Census, Problem, Stream
+
+_TINY_ROWS, _TINY_VALUES = 500, 50_000
 
 
 def public_sparse(matrix: Any) -> Any:
@@ -39,16 +42,20 @@ class Estimator(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "intercept_")
 
-    def _sorts_features(self) -> bool:
-        return True
+    def _validated(self, X: Data, reset: bool) -> Data:
+        if is_plain(X, 2) and not hasattr(self, "feature_names_in_"):
+            if reset:
+                self.n_features_in_ = X.shape[1]
+            if X.shape[1] == getattr(self, "n_features_in_", None):
+                return X if sparse.issparse(X) else np.asarray(X)
+        return validate_data(self, X, reset=reset, **ARRAY_CHECKS)
 
     def _checked_X(self, X: Data, reset: bool) -> Data:
-        return canonical(
-            validate_data(self, X, reset=reset, **ARRAY_CHECKS), self._sorts_features()
-        )
+        return canonical(self._validated(X, reset))
 
     def _checked_query(self, X: Data) -> Data:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         return self._checked_X(X, reset=False)
 
     def _targets(self, y: Any) -> tuple[Array, Array | None]:
@@ -69,8 +76,9 @@ class Estimator(BaseEstimator):
     def _training_set(self, X: Data, y: Any, sample_weight: Any) -> TrainingSet:
         self._forget(y)
         X = self._checked_X(X, reset=True)
-        y = y if self.__sklearn_tags__().target_tags.required else np.zeros(count_rows(X))
-        check_consistent_length(X, np.asarray(y))
+        y = np.zeros(count_rows(X)) if y is None else y
+        if getattr(y, "shape", ())[:1] != (count_rows(X),):
+            check_consistent_length(X, np.asarray(y))
         y, classes = self._targets(y)
         return TrainingSet(Examples(X, y, sample_weights(sample_weight, len(y))), classes)
 
@@ -107,11 +115,14 @@ class Estimator(BaseEstimator):
         epsilon = float(getattr(self, "epsilon", 0))
         return Stream(rows, census, self._problems(), epsilon, self._limits(), run)
 
+    def _is_tiny(self, X: Data) -> bool:
+        """Whether threads would only wait for each other."""
+        return count_rows(X) <= _TINY_ROWS and X.size <= _TINY_VALUES
+
     def _fit(self, data: TrainingSet) -> Self:
         start = self.__dict__.pop("_warm", None)
-        with Run(
-            1 if self._calls_users_code() else self.n_jobs, self.max_time, bool(self.verbose)
-        ) as run:
+        is_serial = self._calls_users_code() or self._is_tiny(data.examples.X)
+        with Run(1 if is_serial else self.n_jobs, self.max_time, bool(self.verbose)) as run:
             task = Task(
                 data, data.examples.weights, run, self._limits(), start if self.warm_start else None
             )

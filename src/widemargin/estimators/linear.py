@@ -15,6 +15,7 @@ from widemargin.estimators.geometry import Geometry
 from widemargin.estimators.lazy import lazy
 from widemargin.estimators.parameters import RULES, Rule, check_parameters, one_of, store_arguments
 from widemargin.estimators.regression import RegressorBase
+from widemargin.kernels.base import canonical
 from widemargin.models import Classifier, Hyperplanes
 from widemargin.runtime.arrays import Data, Floats, Indices, dense
 from widemargin.solvers import Certificate
@@ -45,8 +46,10 @@ class _LinearEstimator(Geometry):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
 
-    def _sorts_features(self) -> bool:
-        return False
+    def _checked_X(self, X: Data, reset: bool) -> Data:
+        """A product does not mind duplicate entries, and no solver minds their order."""
+        X = self._validated(X, reset)
+        return canonical(X, sort=False) if reset else X
 
     def _rule(self, l1: bool = False) -> LinearRule:
         scaling = self.intercept_scaling if self.fit_intercept else 0.0
@@ -65,7 +68,7 @@ class _LinearEstimator(Geometry):
     @property
     def _decisions(self) -> Hyperplanes:  # type: ignore[override]
         weights = np.atleast_2d(dense(self.coef_))
-        return Hyperplanes(weights, np.broadcast_to(self.intercept_, len(weights)))
+        return Hyperplanes(weights, np.zeros(len(weights)) + self.intercept_)
 
     def _restore(self) -> None:
         """Check attributes that came from a file."""
@@ -151,9 +154,10 @@ class LinearSVC(ClassifierBase, _LinearEstimator):
         For more, a column for each class.
         """
         X = self._checked_query(X)
-        if len(self.classes_) == 2:
-            return self._decisions(X, self.n_jobs)[:, 0]
-        return self._classifier.scores(X, self.n_jobs)
+        if len(self.classes_) > 2 and not self._classifier.was_seen.all():
+            return self._classifier.scores(X, self.n_jobs)
+        values = self._decisions(X, self.n_jobs)
+        return values[:, 0] if len(self.classes_) == 2 else values
 
     def _winners(self, X: Data) -> Indices:
         values = self.decision_function(X)

@@ -11,7 +11,7 @@ from widemargin.estimators.documentation import documented
 from widemargin.estimators.lazy import lazy
 from widemargin.estimators.parameters import store_arguments
 from widemargin.problems import DualProblem, one_class
-from widemargin.runtime.arrays import Data, Floats, Indices
+from widemargin.runtime.arrays import Array, Data, Floats, Indices
 from widemargin.training import Fit, GramUse, Task, train_one
 
 
@@ -45,6 +45,9 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
     def fit(self, X: Data, y: Any = None, sample_weight: Any = None) -> Self:
         """Train on the rows of X; y is ignored. A whole-number weight acts as that many copies."""
         return super().fit(X, None, sample_weight)
+
+    def _targets(self, y: Any) -> tuple[Array, Array | None]:
+        return np.zeros(len(y)), None
 
     def _train_exactly(self, task: Task, use: GramUse) -> Fit:
         use = replace(use, balanced=False)

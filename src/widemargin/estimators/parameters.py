@@ -1,8 +1,10 @@
 """The valid values of every parameter, in one table."""
 
+import inspect
 import math
 import re
 from collections.abc import Callable, Mapping
+from functools import cache
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -84,9 +86,14 @@ def store_arguments(estimator: Any, arguments: dict[str, Any]) -> None:
             setattr(estimator, name, value)
 
 
+@cache
+def _defaults(kind: type) -> dict[str, Any]:
+    return {name: each.default for name, each in inspect.signature(kind).parameters.items()}
+
+
 def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:
-    for name, value in estimator.get_params(deep=False).items():
-        if not rules[name].accepts(value):
+    for name, default in _defaults(estimator.__class__).items():
+        if (value := getattr(estimator, name)) is not default and not rules[name].accepts(value):
             raise ValueError(
                 f"The {name!r} parameter of {type(estimator).__name__} must be "
                 f"{rules[name].wanted}. Got {value!r} instead."

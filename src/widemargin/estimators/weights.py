@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from widemargin.estimators.plain import are_plain_labels, is_plain
 from widemargin.runtime.arrays import Array, Floats, Indices
 
 
@@ -22,8 +23,10 @@ def _check_values(weights: Floats, name: str, items: Any) -> None:
 
 
 def checked_weights(sample_weight: Any, n_rows: int, first_row: int = 0) -> Floats:
-    if sample_weight is None or isinstance(sample_weight, Real):
-        sample_weight = np.full(n_rows, 1.0 if sample_weight is None else sample_weight)
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_rows, sample_weight)
     weights = check_array(
         sample_weight,
         ensure_2d=False,
@@ -49,12 +52,13 @@ def sample_weights(sample_weight: Any, n_rows: int) -> Floats:
 
 def quantities(y: Any) -> Floats:
     """A regression's targets."""
+    if is_plain(y, 1):
+        return np.asarray(y, np.float64)
     y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
     return column_or_1d(y, warn=True)
 
 
-def class_numbers(y: Any, is_sample: bool = False) -> tuple[Array, Indices]:
-    """The sorted classes, and each row's position among them."""
+def _checked_labels(y: Any) -> Array:
     y = column_or_1d(np.asarray(y), warn=True)  # so that pandas' booleans do not become floats
     if y.dtype != object:
         assert_all_finite(y, input_name="y")
@@ -67,13 +71,20 @@ def class_numbers(y: Any, is_sample: bool = False) -> tuple[Array, Indices]:
         raise ValueError(
             f"Unknown label type: row {gaps[0]} of y has {y[gaps[0]]!r}. Is its label missing?"
         )
+    return y
+
+
+def class_numbers(y: Any, is_sample: bool = False) -> tuple[Array, Indices]:
+    """The sorted classes, and each row's position among them."""
+    y = y if (are_plain := are_plain_labels(y)) else _checked_labels(y)
     classes = np.unique(y[:: 1 + len(y) // 500])  # much faster than sorting every row
     numbers = np.searchsorted(classes[:-1], y)
     if (is_new := classes[numbers] != y).any():
         classes = np.union1d(classes, y[is_new])
         numbers = np.searchsorted(classes, y)
     # Few classes are judged by themselves. Only with many can their share of the rows matter.
-    check_classification_targets(np.tile(classes, 3) if is_sample or len(classes) <= 20 else y)
+    if not (are_plain and len(classes) <= 20):
+        check_classification_targets(np.tile(classes, 3) if is_sample or len(classes) <= 20 else y)
     if len(classes) < 2:
         raise ValueError(
             f"y holds only one class, {classes.tolist()[0]!r}. A classifier needs at least two."

@@ -18,7 +18,7 @@ from widemargin.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from widemargin.estimators.common import public_sparse
 from widemargin.formats.atomic import replacing
 from widemargin.kernels.gamma import Spread
-from widemargin.models.pairs import packed, pair_number, unpacked
+from widemargin.models.pairs import by_vector, packed, pair_number
 from widemargin.runtime.arrays import Array, Floats, Indices, dense
 from widemargin.tables.files import text_lines
 from widemargin.tables.libsvm import batches, parse_lines, stacked
@@ -93,7 +93,7 @@ def write_libsvm_model(estimator: Any, path: Path, serial_numbers: Floats | None
         functions = sign * estimator._coefficients(), sign * estimator.intercept_
         duels = _Duels(*functions, estimator.probA_, estimator.probB_, estimator.n_support_)
         duels, vectors = duels.reordered(order)
-        coefficients = packed(duels.coefficients, duels.counts)
+        coefficients = packed(duels.coefficients.tocoo(), duels.counts)
         header |= {"nr_class": _spelt(len(order)), "rho": _spelt(-duels.intercepts)}
         header |= {"label": _spelt(estimator.classes_[order]), "probA": _spelt(duels.slopes)}
         header |= {"probB": _spelt(duels.offsets), "nr_sv": _spelt(duels.counts)}
@@ -168,12 +168,12 @@ def _read_classes(estimator: Any, header: _Header, n_classes: int) -> Indices:
         for name in ("probA", "probB")
     )
     duels = _Duels(
-        unpacked(estimator.dual_coef_, counts), estimator.intercept_, slopes, offsets, counts
+        by_vector(estimator.dual_coef_, counts), estimator.intercept_, slopes, offsets, counts
     )
     duels, vectors = duels.reordered(order := np.argsort(labels))
     sign = -1 if n_classes == 2 else 1
     estimator.classes_, estimator.class_order_ = labels[order], np.argsort(order)
-    estimator.dual_coef_ = sign * packed(duels.coefficients, duels.counts)
+    estimator.dual_coef_ = sign * packed(duels.coefficients.tocoo(), duels.counts)
     estimator.intercept_, estimator.n_support_ = sign * duels.intercepts, duels.counts
     estimator.probA_, estimator.probB_ = duels.slopes, duels.offsets
     return vectors

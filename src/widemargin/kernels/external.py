@@ -84,11 +84,11 @@ class _FunctionPoints(_ExternalPoints):
         return values
 
 
-class _MatrixPoints(_ExternalPoints):
+class MatrixPoints(_ExternalPoints):
     cost_ns = 2.0
 
     def like(self, data: Data) -> Points:
-        return _MatrixPoints(data, np.arange(len(data)))
+        return MatrixPoints(data, np.arange(len(data)))
 
     def columns(self, index: Indices, precision: Precision) -> Columns:
         return Columns(len(index), precision, (self.data, self.rows[index]))
@@ -137,4 +137,4 @@ class Precomputed(ExternalKernel):
     takes = "kernel values"
 
     def bind(self, source: Source) -> _ExternalPoints:
-        return _MatrixPoints(source.data, source.rows)
+        return MatrixPoints(source.data, source.rows)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import compiled, inlined
+from widemargin.runtime.compiler import compiled, compiled_sum, inlined
 from widemargin.runtime.lanes import (
     HOLDS_FOUR,
     aligned,
@@ -140,6 +140,16 @@ def profile_rows(
             block[place, column] = 0.0
         for at in range(place * block.shape[1], (place + 1) * block.shape[1], width(block)):
             store(block, at, _profile(formula, fma(load(block, at), gamma, formula.shift), block))
+
+
+@compiled_sum
+def mix_values(
+    values: Floats, starts: Indices, lines: Indices, weights: Floats, sums: Floats
+) -> None:
+    """What MIX adds for one column, whose values are at hand, with the same bits."""
+    for row in range(len(starts) - 1):
+        for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+            sums[np.uintp(lines[entry])] += values[row] * weights[entry]
 
 
 @inlined

@@ -94,6 +94,10 @@ class Points(ABC):
         self.fill(index, columns, block)
         return block[:, : columns.n_columns]
 
+    def mix_few(self, mixture: Mixture, data: Data) -> Floats | None:
+        """As `mix` in float64, for a few rows of other data, if those have a quicker way."""
+        return None
+
     def add_sums(self, index: Indices, columns: Columns, weights: Floats, sums: Floats) -> None:
         """sums += K(index, columns) @ weights."""
         for tile in spans(len(index), 1 + _MOST_BLOCK_VALUES // columns.n_columns):

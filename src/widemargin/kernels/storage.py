@@ -175,10 +175,17 @@ class DenseStore:
 
         source.workers.spread(copy, len(rows), 5 + self.width)
 
-    def _gather(self, rows: Indices) -> DenseRows:
-        values, norms = np.empty((len(rows), self._X.shape[1])), np.empty(len(rows))
-        copying.copy_dense(self._X, rows, self.layout.centre, self.layout.l1, values, norms)
+    def _centred(self, X: Array, rows: Indices) -> DenseRows:
+        values, norms = np.empty((len(rows), X.shape[1])), np.empty(len(rows))
+        copying.copy_dense(X, rows, self.layout.centre, self.layout.l1, values, norms)
         return DenseRows(values, norms, np.arange(len(rows)))
+
+    def _gather(self, rows: Indices) -> DenseRows:
+        return self._centred(self._X, rows)
+
+    def others(self, X: Array) -> DenseRows:
+        """Other rows, in float64, as these are laid out."""
+        return self._centred(read_only(np.ascontiguousarray(X)), np.arange(len(X)))
 
     @cached_property
     def _float64(self) -> Floats:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,14 +19,17 @@ from widemargin.kernels.loops import (
     SQUARED_DISTANCE,
     STORE,
     SUM,
+    DenseColumns,
     Formula,
     Output,
+    mix_values,
     overlap_of,
 )
 from widemargin.kernels.points import Columns, Mixture, Points, Rounding, Source, new_block
 from widemargin.kernels.storage import DenseStore, Layout, SparseStore
 from widemargin.runtime.arrays import Array, Data, Floats, Indices, Precision
 from widemargin.runtime.device import CPU
+from widemargin.runtime.lanes import aligned
 from widemargin.runtime.threads import Workers
 
 type Preparation = Callable[[Data], Data] | None  # turns other data into the same vectors
@@ -122,6 +126,27 @@ class VectorPoints(Points):
 
     def columns(self, index: Indices, precision: Precision) -> Columns:
         return Columns(len(index), precision, self.store.columns(index, precision))
+
+    @cached_property
+    def _all_columns(self) -> DenseColumns:
+        everyone = np.arange(len(self.store.norms))
+        panels, norms, chosen = self.store.columns(everyone, np.float64)[:3]
+        kept = aligned(panels.size, np.float64).reshape(panels.shape)
+        kept[:] = panels
+        return DenseColumns(kept, norms, chosen)
+
+    def mix_few(self, mixture: Mixture, data: Data) -> Floats | None:
+        """As columns, a few rows would leave most lanes idle. So the points are the columns."""
+        if not isinstance(self.store, DenseStore) or sparse.issparse(data):
+            return None
+        rows = self.store.others(self._prepare(data) if self._prepare else data)
+        block = new_block(len(data), len(self.store.norms), np.float64)
+        output = Output(STORE, block, _NO_FLOATS, _NO_FLOATS, _NO_INDICES, _NO_INDICES)
+        self.store.tile(self.formula, rows, self._all_columns, output, overlap_of(self.formula))
+        sums = np.zeros((len(data), mixture.n_outputs))
+        for values, line in zip(block, sums, strict=True):
+            mix_values(values, mixture.starts, mixture.outputs, mixture.coefficients, line)
+        return sums.T if np.isfinite(sums.sum() + rows.norms.sum()) else None
 
     def _evaluate(self, index: Indices, columns: Columns, output: Output) -> None:
         rows: Any = self.store.rows(index, columns.precision)

@@ -27,6 +27,9 @@ from widemargin.runtime.device import CPU, usable_or_cpu
 from widemargin.runtime.lanes import padded
 from widemargin.runtime.threads import Workers, thread_count
 
+_FEW_ROWS = 3
+_BRIEF_NS = 2e5  # no thread is woken for less
+
 
 class Estimate(NamedTuple):
     """values[output, row] is within reach[output] * doubt[row] of the true decision value."""
@@ -59,14 +62,19 @@ class Decisions(ABC):
     def exact(self, tile: Data) -> Floats: ...
 
     def estimate(self, tile: Data) -> Estimate:
-        values = self.exact(tile)
+        values = np.ascontiguousarray(self.exact(tile))
         return Estimate(values, np.zeros(len(values)), np.zeros(values.shape[1]))
+
+    def _row_values(self, X: Data) -> int:
+        """How many values are copied for each row."""
+        return X.nnz // X.shape[0] if sparse.issparse(X) else np.size(take_rows(X, slice(1)))
 
     def by_tiles(self, work: Callable[[Data], Array], X: Data, n_jobs: int | None) -> Array:
         """Apply `work`, which gives a result for each row, to all of X in bounded memory."""
         n_rows = count_rows(X)
-        row_values = X.nnz // n_rows if sparse.issparse(X) else np.size(take_rows(X, slice(1)))
-        step = padded(1 + self.tile_values // max(row_values, len(self.intercepts)))
+        step = padded(1 + self.tile_values // max(self._row_values(X), len(self.intercepts)))
+        if n_rows <= _FEW_ROWS or (n_rows <= step and n_rows * self.row_ns < _BRIEF_NS):
+            return np.ascontiguousarray(work(X))
 
         def run(share: slice) -> Array:
             tiles = spans(share.stop, step, share.start)
@@ -91,10 +99,16 @@ class Hyperplanes(Decisions):
 
     def exact(self, tile: Data) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
-            values = (tile @ self.weights.T + self.intercepts).T
-        if not np.isfinite(values).all():
+            values = tile @ (self.weights.T if len(self.weights) > 1 else self.weights[0])
+            values = values.reshape(-1, len(self.intercepts))
+            values += self.intercepts
+            is_finite = np.isfinite(values.sum())
+        if not is_finite:
             raise ValueError("The decision values overflow. Scale X as the training data was.")
-        return np.ascontiguousarray(values)
+        return values.T
+
+    def _row_values(self, X: Data) -> int:
+        return 0 if X.dtype == np.float64 else super()._row_values(X)
 
 
 @dataclass(frozen=True)
@@ -154,10 +168,14 @@ class Expansion(Decisions):
         return self.points.mix(self._mixture, columns) + self.intercepts[:, None]
 
     def exact(self, tile: Data) -> Floats:
+        is_few = count_rows(tile) <= _FEW_ROWS
+        if is_few and (sums := self.points.mix_few(self._mixture, tile)) is not None:
+            return sums + self.intercepts[:, None]
         return self._values(self.points.like(tile), count_rows(tile), np.float64)
 
     def estimate(self, tile: Data) -> Estimate:
-        if self._precision is np.float32:
+        is_brief = count_rows(tile) <= _FEW_ROWS or count_rows(tile) * self.row_ns < _BRIEF_NS / 5
+        if self._precision is np.float32 and not is_brief:
             points = self.points.like(tile)
             if points.precision is np.float32:
                 size, growth = points.rounding()

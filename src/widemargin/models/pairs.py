@@ -4,12 +4,19 @@ Packed, a support vector has a coefficient for each other class, in the order of
 Support vectors stand class by class.
 """
 
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.runtime.arrays import Array, Floats, Indices, dense, read_only
+
+
+@lru_cache(4)
+def pairs_of(n_classes: int) -> tuple[Indices, ...]:
+    """Each pair's first class, and each one's second."""
+    return tuple(map(read_only, np.triu_indices(n_classes, 1)))
 
 
 def pair_number(first: Indices, second: Indices, n_classes: int) -> Indices:
@@ -18,19 +25,36 @@ def pair_number(first: Indices, second: Indices, n_classes: int) -> Indices:
     return low * (2 * n_classes - low - 3) // 2 + high - 1
 
 
-def packed(coefficients: Any, n_support: Array) -> Floats:
-    n_classes, entries = len(n_support), coefficients.tocoo()
-    own = np.repeat(np.arange(n_classes), n_support)[entries.col]
-    first, second = (side[entries.row] for side in np.triu_indices(n_classes, 1))
-    result = np.zeros((n_classes - 1, coefficients.shape[1]))
-    result[np.where(own == first, second - 1, first), entries.col] = entries.data
-    return result
+class Entries(NamedTuple):
+    """Coefficients, with a row for each problem. SciPy's matrices are slow to make."""
+
+    row: Indices
+    col: Indices
+    data: Floats
+    shape: tuple[int, int]
+
+    def dense(self) -> Floats:
+        result = np.zeros(self.shape)
+        result[self.row, self.col] = self.data
+        return result
 
 
-def unpacked(dual_coef: Any, n_support: Array) -> Any:
-    """A CSC matrix."""
-    n_classes, entries = len(n_support), sparse.coo_array(dual_coef)
+def packed(entries: Any, n_support: Array) -> Floats:
+    """From `Entries`, or a COO matrix."""
+    n_classes = len(n_support)
     own = np.repeat(np.arange(n_classes), n_support)[entries.col]
-    pairs = pair_number(own, entries.row + (entries.row >= own), n_classes)
-    shape = (n_classes * (n_classes - 1) // 2, entries.shape[1])
-    return sparse.csc_array((entries.data, (pairs, entries.col)), shape=shape)
+    first, second = (side[entries.row] for side in pairs_of(n_classes))
+    lines = np.where(own == first, second - 1, first)
+    return Entries(lines, entries.col, entries.data, (n_classes - 1, entries.shape[1])).dense()
+
+
+def by_vector(dual_coef: Any, n_support: Array | None = None) -> Any:
+    """A CSC matrix with a row for each function. Given `n_support`, the input is packed."""
+    lines = dense(dual_coef)
+    (vectors, rows), (n_functions, n_vectors) = np.nonzero(lines.T), lines.shape
+    values, starts = lines[rows, vectors], np.searchsorted(vectors, np.arange(n_vectors + 1))
+    if n_support is not None:
+        own = np.repeat(np.arange(n_classes := len(n_support)), n_support)[vectors]
+        rows = pair_number(own, rows + (rows >= own), n_classes)
+        n_functions = n_classes * (n_classes - 1) // 2
+    return sparse.csc_array((values, np.ascontiguousarray(rows), starts), (n_functions, n_vectors))

@@ -34,7 +34,7 @@ def _count_votes(estimate: Estimate, least: Floats, most: Floats, confidence: Fl
 
 
 def _certain(values: Floats) -> Estimate:
-    return Estimate(values, np.zeros(len(values)), np.zeros(values.shape[1]))
+    return Estimate(np.ascontiguousarray(values), np.zeros(len(values)), np.zeros(values.shape[1]))
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,8 @@ class Classifier:
 
     def _winners(self, tile: Data) -> Indices:
         estimate = self.decisions.estimate(tile)
+        if len(self.was_seen) == 2 and not estimate.reach.any():
+            return (estimate.values[0] >= 0).astype(np.intp)
         least, most, _ = self._tally(estimate)
         handicaps = self.handicaps[:, None]
         winners = (least - handicaps).argmax(axis=0)

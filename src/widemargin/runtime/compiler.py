@@ -1,12 +1,16 @@
 """The decorators that compile a function with Numba."""
 
+import pickle
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.sigutils import normalize_signature
 from numba.extending import register_jitable
 
 from widemargin.runtime import lanes, matrix
@@ -17,14 +21,36 @@ _SHARED_CODE = Path(lanes.__file__).read_bytes() + Path(matrix.__file__).read_by
 _STAMP = f"{zlib.crc32(_SHARED_CODE):x}_{lanes.LANE_BYTES}"
 
 
+class _DiskCache(FunctionCache):
+    """A cache that fails costs a compilation, and no more.
+
+    Numba's own raises on a full disk or a damaged file. And when two processes compile a function
+    for different types at once, its index can name the other's code.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(Exception):
+            found = super().load_overload(signature, context)
+            if found and found.signature.args == normalize_signature(signature)[0]:
+                return found
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(OSError):
+            try:
+                super().save_overload(signature, result)
+            except EOFError, pickle.UnpicklingError:
+                self.flush()
+
+
 def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     function.__qualname__ += f"_{_STAMP}"
     options.setdefault("nogil", True)
     options.update(error_model="numpy", no_cfunc_wrapper=True)
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # no folder is writable
-        return cast(Function, numba.njit(**options)(function))
+    dispatcher = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # no folder is writable
+        dispatcher._cache = _DiskCache(function)
+    return cast(Function, dispatcher)
 
 
 def compiled[Function: Callable[..., Any]](function: Function) -> Function:

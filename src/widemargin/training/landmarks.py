@@ -36,7 +36,7 @@ _MOST_FUNCTIONS = 32
 class LandmarkFit:
     kernel: Kernel
     landmarks: Part
-    coefficients: Any  # a CSC matrix, as in `Fit`
+    coefficients: Any  # a CSC matrix, with a row for each problem
     intercepts: Floats
     certificates: list[Certificate]
 

@@ -25,6 +25,7 @@ from widemargin.training.examples import DistinctRows, Examples
 from widemargin.training.fingerprints import fingerprints
 
 _MOST_HELD_BYTES = 2**28
+_TINY_POINTS, _TINY_ROOM = 500, 2**24
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,10 @@ class TrainingSet:
                 distinct, n_kept = self.distinct(kernel, run), run.count + 1
                 if len(self._grams) == n_kept:
                     del self._grams[next(iter(self._grams))]
-                run, room = run.branch(), cache_bytes(use.cache_size, run.count)
+                # Asking the system for its memory would take a tenth of a tiny fit's time.
+                is_tiny = len(distinct.rows) <= _TINY_POINTS and use.cache_size == "auto"
+                room = _TINY_ROOM * n_kept if is_tiny else cache_bytes(use.cache_size, run.count)
+                run = run.branch()
                 source = Source(
                     self.examples.X, distinct.rows, run, True, use.balanced, self._memo, use.device
                 )

@@ -14,6 +14,7 @@ from widemargin.gram.factored import FactoredGram
 from widemargin.kernels import Kernel, Linear
 from widemargin.kernels.gamma import Spread
 from widemargin.models.decisions import linear_weights
+from widemargin.models.pairs import Entries
 from widemargin.problems import DualProblem, started_near
 from widemargin.runtime.arrays import Floats, Indices, dense
 from widemargin.runtime.compiler import brief
@@ -37,7 +38,7 @@ class Warm:
 class Fit:
     kernel: Kernel  # resolved
     support: Indices  # rows of X, class by class
-    coefficients: Any  # a CSC matrix: a row for each problem, a column for each support vector
+    coefficients: Entries  # with a column for each support vector
     intercepts: Floats
     certificates: list[Certificate]
     warm: Warm
@@ -169,9 +170,7 @@ class Trainer:
             support = support[np.argsort(y[support], kind="stable")]
         column_of = np.empty(len(y), np.intp)
         column_of[support] = np.arange(len(support))
-        matrix = sparse.csc_array(
-            (shares, (problems, column_of[rows])), shape=(len(solutions), len(support))
-        )
+        matrix = Entries(problems, column_of[rows], shares, (len(solutions), len(support)))
         intercepts = np.array([solution.intercept for solution in solutions])
         weights = self._move_origin(solutions, support, matrix, intercepts)
         certificates = [solution.certificate for solution in solutions]
@@ -181,7 +180,7 @@ class Trainer:
         return Fit(self.kernel, support, matrix, intercepts, certificates, warm, weights)
 
     def _move_origin(
-        self, solutions: list[Solution], support: Indices, coefficients: Any, intercepts: Floats
+        self, solutions: list[Solution], support: Indices, entries: Entries, intercepts: Floats
     ) -> Floats | None:
         """A linear kernel was fitted around the data's centre, which moved the intercepts.
 
@@ -197,6 +196,7 @@ class Trainer:
         }
         if not (own or centre.any()):
             return None
+        coefficients = sparse.csc_array((entries.data, entries[:2]), entries.shape)
         weights = dense(linear_weights(self._task.data.examples.X[support], coefficients))
         for number, line in own.items():
             weights[number] = line
