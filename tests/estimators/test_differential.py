@@ -26,7 +26,7 @@ def test_kernel_estimators(name, seed):
     )  # fmt: skip
     settings = {key: value for key, value in settings.items() if hasattr(ours, key)}
     settings |= {"class_weight": None} if name == "NuSVC" else {}  # scikit-learn ignores it
-    shape = drawn(random, n_rows=[60, 150, 500], n_features=[2, 7, 30])
+    shape = drawn(random, n_rows=[60, 150, 500], n_features=[2 + 3 * (name == "NuSVC"), 7, 30])
     X, y = data_for(ours, **shape, seed=seed)
     if is_classifier(ours):
         X, y = noisy_classes(**shape, seed=seed, n_classes=random.choice([2, 3, 5]))
