@@ -7,7 +7,6 @@ Sums run over the sources in order, so a result has the same bits whatever the c
 """
 
 import threading
-from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,11 +15,13 @@ from widemargin.gram.recomputed import Gram
 from widemargin.gram.rows import MISSING, add_rows, gather_rows, transpose_into
 from widemargin.kernels.points import Columns, Points
 from widemargin.runtime.arrays import Array, Floats, Indices, Precision, spans
-from widemargin.runtime.lanes import padded
+from widemargin.runtime.lanes import aligned, padded
 from widemargin.runtime.scratch import Scratch
 from widemargin.runtime.threads import Workers
 
-_ENTRY_BYTES = 128  # of the dictionary that says where a row is
+_ENTRY_VALUES = 4  # the room that it takes to say where a row is
+_RUN_POINTS = 1024
+_READING_ROWS = 8  # reading the columns from memory takes as long as so many rows
 _TILE_VALUES = 2**17
 _SPARE_VALUES = 2**22
 
@@ -42,14 +43,20 @@ class CachedGram(Gram):
         self._edges = _joined(segments, 10 * points.column_cost)
         self._precision = self.precision_for(len(self.size))
         item_bytes = np.dtype(self._precision).itemsize
-        self._entry_values = _ENTRY_BYTES // item_bytes
-        everything = len(self.size) * (len(self.size) + len(segments) * self._entry_values)
+        lengths = np.diff(self._edges)
+        everything = len(self.size) * int((padded(lengths) + _ENTRY_VALUES).sum())
+        # Against columns that are laid out once, a row is written where it belongs.
+        column_bytes = len(self.size) * points.point_bytes * item_bytes // 8
+        self._keeps_columns = points.can_keep_columns and 4 * column_bytes < cache_bytes
+        self._columns: dict[tuple[int, int], Columns] = {}
+        cache_bytes -= column_bytes * self._keeps_columns
+        self._room, self._used = min(cache_bytes // item_bytes, everything), 0
         # The system hands out the pages as they are first written, so the cache grows as it fills.
-        self._arena = np.empty(min(cache_bytes // item_bytes, everything), self._precision)
-        self._room, self._used = len(self._arena), 0
-        self._offsets: defaultdict[int, dict[int, int]] = defaultdict(dict)
+        self._arena = aligned(self._room + padded(lengths.max()), self._precision)
+        # For each segment: the sources whose rows are kept, rising, above those rows' offsets.
+        self._kept = [np.array([[len(self.size)], [MISSING]])] * len(lengths)
         self._lock = threading.Lock()
-        self._tiles, self._spares = Scratch(), Scratch()
+        self._spares = Scratch()
 
     def _by_segment(self, targets: Indices) -> Iterator[tuple[int, slice, Indices]]:
         """Each segment that holds targets, which targets those are, and their places in it."""
@@ -59,8 +66,9 @@ class CachedGram(Gram):
             yield segment, part, targets[part] - self._edges[segment]
 
     def _look_up(self, segment: int, sources: Indices) -> Indices:
-        known = self._offsets[segment]
-        return np.array([known.get(source, MISSING) for source in sources.tolist()], np.intp)
+        known, offsets = self._kept[segment]
+        places = known.searchsorted(sources)
+        return np.where(known[places] == sources, offsets[places], MISSING)
 
     def _compute(
         self, targets: Indices, columns: Columns, into: Array, offsets: Indices, places: Indices
@@ -76,18 +84,40 @@ class CachedGram(Gram):
 
         self.workers.spread(compute, len(targets), self._row_ns(columns), multiple=16)
 
+    def _compute_rows(self, segment: int, sources: Indices, offset: int) -> None:
+        """One after another, each padded to whole lanes."""
+        first, stop = self._edges[segment : segment + 2].tolist()
+        stride = padded(stop - first)
+        if not self._keeps_columns:
+            columns, places = self.points.columns(sources, self._precision), np.arange(stop - first)
+            offsets = offset + stride * np.arange(len(sources))
+            self._compute(first + places, columns, self._arena, offsets, places)
+            return
+        runs = spans(stop, _RUN_POINTS, first)
+
+        def compute(share: slice) -> None:
+            for run in runs[share]:
+                if (key := (run.start, run.stop)) not in self._columns:
+                    self._columns[key] = self.points.kept_columns(np.arange(*key), self._precision)
+                lines = self._arena[offset + run.start - first :][: len(sources) * stride]
+                self.points.fill(sources, self._columns[key], lines.reshape(-1, stride))
+
+        run_ns = (len(sources) + _READING_ROWS) * _RUN_POINTS * self.points.cost_ns
+        self.workers.spread(compute, len(runs), run_ns)
+
     def _keep(self, segment: int, sources: Indices) -> None:
         """Compute and store as many of the sources' rows as there is room for."""
-        first, length = self._edges[segment], int(np.diff(self._edges)[segment])
+        stride = padded(int(self._edges[segment + 1] - self._edges[segment]))
         with self._lock:
-            sources = sources[: self._room // (length + self._entry_values)]
-            offsets = self._used + length * np.arange(len(sources))
-            self._used += len(sources) * length
-            self._room -= len(sources) * (length + self._entry_values)
+            sources, offset = sources[: self._room // (stride + _ENTRY_VALUES)], self._used
+            self._used += len(sources) * stride
+            self._room -= len(sources) * (stride + _ENTRY_VALUES)
         if len(sources):
-            columns, places = self.points.columns(sources, self._precision), np.arange(length)
-            self._compute(first + places, columns, self._arena, offsets, places)
-            self._offsets[segment].update(zip(sources.tolist(), offsets.tolist(), strict=True))
+            self._compute_rows(segment, sources, offset)
+            with self._lock:
+                new = [sources, offset + stride * np.arange(len(sources))]
+                kept = np.hstack([self._kept[segment], new])
+                self._kept[segment] = kept.take(kept[0].argsort(kind="stable"), axis=1)
 
     def block(self, index: Indices, precision: Precision) -> Array:
         if precision is not self._precision:

@@ -11,7 +11,6 @@ from widemargin.gram.rows import add_rows
 from widemargin.kernels.loops import POWER, Formula, profile_rows
 from widemargin.kernels.vectors import VectorPoints
 from widemargin.runtime.arrays import Array, Floats, Indices, Precision, spans
-from widemargin.runtime.scratch import Scratch
 from widemargin.runtime.threads import Workers
 
 _VALUE_NS = 1.0
@@ -49,7 +48,6 @@ class MeasuredGram(Gram):
     def __init__(self, points: VectorPoints, workers: Workers, table: Array) -> None:
         super().__init__(points, workers)
         self._read = partial(profile_rows, points.formula, points.formula.gamma, table)
-        self._tiles = Scratch()
 
     def _fill(self, targets: Indices, sources: Indices, precision: Precision, block: Array) -> None:
         if precision is not np.float32:

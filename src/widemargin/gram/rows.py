@@ -3,7 +3,7 @@
 import numpy as np
 
 from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import compiled, inlined
+from widemargin.runtime.compiler import compiled, compiled_sum, inlined
 
 MISSING = -1
 
@@ -25,6 +25,19 @@ def gather_rows(
             row, line = rows[offset:], block[source]
             for target in range(len(places)):
                 line[np.uintp(columns[target])] = row[np.uintp(places[target])]
+
+
+@compiled_sum
+def multiply_both_ways(block: Floats, row_weights: Floats, weights: Floats, sums: Floats) -> Floats:
+    """sums += block @ weights. Returns row_weights @ block."""
+    totals = np.zeros(len(weights))
+    for row, row_weight in enumerate(row_weights):
+        line, total = block[row], 0.0
+        for column in range(len(weights)):
+            total += line[column] * weights[column]
+            totals[column] += line[column] * row_weight
+        sums[row] += total
+    return totals
 
 
 @inlined

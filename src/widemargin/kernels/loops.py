@@ -6,7 +6,8 @@ times a panel is then a register-blocked matrix product, in which the product ma
 difference. Measures are collected in a small *strip* that stays in the L1 cache, and the profile
 turns them into kernel values that are stored or summed on the spot.
 
-Each value is one chain of operations in feature order, so it has the same bits in any tile.
+Each value is one chain of operations in feature order, so it has the same bits in any tile. In
+dense data, K(x, z) also has those of K(z, x).
 """
 
 import math
@@ -153,12 +154,13 @@ def mix_values(
 
 
 @inlined
-def _column_terms(columns: Any, output: Output) -> Array:
-    """The columns' norms and weights at the working precision, with zeros in the spare lanes."""
+def _column_terms(formula: Formula, columns: Any, output: Output) -> Array:
+    """The columns' shifts and weights at the working precision, with zeros in the spare lanes."""
     terms = np.empty((2, padded(len(columns.chosen))), output.block.dtype)
     for column in range(terms.shape[1]):
         is_real = column < len(columns.chosen)
-        terms[0, column] = columns.norms[columns.chosen[column]] if is_real else 0.0
+        norm = columns.norms[columns.chosen[column]] if is_real else 0.0
+        terms[0, column] = formula.column_norm_scale * norm + formula.shift / 2
         terms[1, column] = output.weights[column] if is_real and output.mode == SUM else 0.0
     return terms
 
@@ -176,10 +178,11 @@ def _finish_strip(
     """Apply the profile to a strip of measures, and empty the strip for the next ones."""
     mode, block, weights, sums, starts, lines = output
     lanes = width(strip)
-    column_shift = fma(load(terms, first_column), formula.column_norm_scale, formula.shift)
+    column_shift = load(terms, first_column)
     for row in range(first_row, min(first_row + _STRIP_ROWS, len(rows.chosen))):
         at = (row - first_row) * lanes
-        row_shift = formula.row_norm_scale * rows.norms[np.uintp(rows.chosen[np.uintp(row)])]
+        norm = rows.norms[np.uintp(rows.chosen[np.uintp(row)])]
+        row_shift = formula.row_norm_scale * norm + formula.shift / 2
         argument = fma(load(strip, at), formula.scale, column_shift + row_shift)
         store(strip, at, spread(0.0, strip))
         values = _profile(formula, argument, strip)
@@ -248,7 +251,7 @@ def _measure_strip(
 def dense_tile(
     formula: Formula, rows: DenseRows, columns: DenseColumns, output: Output, overlap: int | None
 ) -> None:
-    panels, terms = columns.panels, _column_terms(columns, output)
+    panels, terms = columns.panels, _column_terms(formula, columns, output)
     lanes = width(panels)
     strip = aligned(_STRIP_ROWS * lanes, panels.dtype)
     for row in range(_STRIP_ROWS):
@@ -273,7 +276,7 @@ def sparse_tile(
     column's norm holds the sum of all |z|.
     """
     values, _, index, starts, features, n_features = rows
-    lanes, terms = width(values), _column_terms(columns, output)
+    lanes, terms = width(values), _column_terms(formula, columns, output)
     most_used = used = 0
     for column, point in enumerate(columns.chosen):
         used = (used if column % lanes else 0) + columns.starts[point + 1] - columns.starts[point]

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,13 +41,21 @@ class Columns(NamedTuple):
     packed: Any
 
 
-class Mixture(NamedTuple):
+@dataclass(frozen=True)
+class Mixture:
     """A sparse matrix of coefficients, stored point by point."""
 
     n_outputs: int
     starts: Indices
     outputs: Indices
     coefficients: Floats
+
+    @cached_property
+    def runs(self) -> list[tuple[Indices, Any]]:
+        """Some points at a time, with their columns of the matrix."""
+        shape = (self.n_outputs, len(self.starts) - 1)
+        matrix = sparse.csc_array((self.coefficients, self.outputs, self.starts), shape)
+        return [(np.arange(run.start, run.stop), matrix[:, run]) for run in spans(shape[1], 4096)]
 
 
 class Rounding(NamedTuple):
@@ -72,6 +81,7 @@ class Points(ABC):
     point_bytes: int = 8  # about how much room one point takes as a column
     precision: Precision = np.float64  # the lowest that is safe
     thread_safe: bool = True
+    can_keep_columns: bool = False
     tile_values: int = 2**18  # other data should be bound about so many values at a time
 
     @abstractmethod
@@ -84,6 +94,10 @@ class Points(ABC):
     @abstractmethod
     def columns(self, index: Indices, precision: Precision) -> Columns:
         """They are valid until the same thread asks these points for other columns."""
+
+    def kept_columns(self, index: Indices, precision: Precision) -> Columns:
+        """Columns that stay valid, and give each value the bits that it has as a row."""
+        raise NotImplementedError
 
     @abstractmethod
     def fill(self, index: Indices, columns: Columns, block: Array) -> None:
@@ -105,11 +119,9 @@ class Points(ABC):
 
     def mix(self, mixture: Mixture, columns: Columns) -> Array:
         """mixture @ K(all points, columns), with a row for each output."""
-        n_points = len(mixture.starts) - 1
-        matrix = sparse.csc_array(mixture[:0:-1], shape=(mixture.n_outputs, n_points))
         result = np.zeros((mixture.n_outputs, columns.n_columns))
-        for tile in spans(n_points, 4096):
-            result += matrix[:, tile] @ self.block(np.arange(tile.start, tile.stop), columns)
+        for index, coefficients in mixture.runs:
+            result += coefficients @ self.block(index, columns)
         return result
 
     def outer(self, columns: Columns, weights: Floats, workers: Workers) -> Floats:

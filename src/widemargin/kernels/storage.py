@@ -33,7 +33,7 @@ from widemargin.runtime.lanes import lane_count
 from widemargin.runtime.scratch import Scratch
 from widemargin.runtime.threads import Workers
 
-_SAMPLE_ROWS = 64
+_SAMPLE_ROWS, _SAMPLE_VALUES = 64, 2**19
 _SPARSE_BELOW = 1 / 3  # a non-zero takes about three times as long as a dense feature
 _SMALL_COPY_BYTES = 2**25
 _GATHER_BYTES = 2**20
@@ -92,10 +92,9 @@ def sample_centre(sample: Data) -> Floats:
 
 def less_centre(X: Any, centre: Floats) -> Any:
     """A CSR matrix less the centre, in float64."""
-    X = sparse.csr_array(X, dtype=np.float64)
-    moved = np.flatnonzero(centre)
-    if not len(moved):
-        return X
+    if not centre.any():
+        return X.astype(np.float64, copy=False)
+    X, moved = sparse.csr_array(X, dtype=np.float64), np.flatnonzero(centre)
     n_rows = X.shape[0]
     starts = np.arange(n_rows + 1) * len(moved)
     return X - sparse.csr_array(
@@ -135,7 +134,8 @@ class Layout:
     @classmethod
     def choose(cls, source: Source, centred: bool, l1: bool) -> Layout:
         features = used_features(source.data)
-        sample = narrowed(source.data[spaced(source.rows, _SAMPLE_ROWS)], features)
+        n_sampled = max(9, min(_SAMPLE_ROWS, _SAMPLE_VALUES // source.data.shape[1]))
+        sample = narrowed(source.data[spaced(source.rows, n_sampled)], features)
         if features is not None:
             return cls(features, np.zeros(sample.shape[1]), True, l1)
         centre = sample_centre(sample) if centred else np.zeros(sample.shape[1])
@@ -204,11 +204,12 @@ class DenseStore:
             return [slice(0, n_rows)]
         return spans(n_rows, 32 * (1 + _GATHER_BYTES // (256 * self._X.shape[1])))
 
-    def columns(self, index: Indices, precision: Precision) -> DenseColumns:
+    def columns(self, index: Indices, precision: Precision, keep: bool = False) -> DenseColumns:
+        """Unless they are to be kept, the thread's next columns overwrite them."""
         values, norms, index = self.rows(index, precision)
-        lanes = lane_count(precision)
+        lanes, room = lane_count(precision), Scratch() if keep else self._panels
         shape = (-(-len(index) // lanes), values.shape[1], lanes)
-        panels = np.ndarray(shape, precision, self._panels.matrix(1, math.prod(shape), precision))
+        panels = np.ndarray(shape, precision, room.matrix(1, math.prod(shape), precision))
         copying.pack_panels(values, index, panels)
         return DenseColumns(panels, norms, index)
 
@@ -221,7 +222,8 @@ class SparseStore:
     def __init__(self, layout: Layout, source: Source) -> None:
         self.layout = layout
         if sparse.issparse(source.data):
-            X = less_centre(source.data[source.rows], layout.centre)
+            is_whole = np.array_equal(source.rows, np.arange(source.data.shape[0]))
+            X = less_centre(source.data if is_whole else source.data[source.rows], layout.centre)
         else:
             X = compressed(source.data, source.rows, layout.centre, source.workers, np.float64)
         self._starts, self._features = X.indptr.astype(np.intp), X.indices.astype(np.uint32)

@@ -29,7 +29,7 @@ from widemargin.kernels.points import Columns, Mixture, Points, Rounding, Source
 from widemargin.kernels.storage import DenseStore, Layout, SparseStore
 from widemargin.runtime.arrays import Array, Data, Floats, Indices, Precision
 from widemargin.runtime.device import CPU
-from widemargin.runtime.lanes import aligned
+from widemargin.runtime.lanes import LANE_BYTES
 from widemargin.runtime.threads import Workers
 
 type Preparation = Callable[[Data], Data] | None  # turns other data into the same vectors
@@ -85,8 +85,9 @@ class VectorPoints(Points):
         per_feature = 0.008 * (2 if layout.l1 else 1)
         if layout.is_sparse:
             per_feature *= 2 if len(layout.centre) < 1000 else 3
-        self.cost_ns = 0.18 + per_feature * store.width
+        self.cost_ns = (0.18 + per_feature * store.width) * 256 / LANE_BYTES
         self.column_cost = 600 if layout.is_sparse else 50
+        self.can_keep_columns = isinstance(store, DenseStore)
         self.point_bytes = 8 if layout.is_sparse else 8 * int(store.width)
         with np.errstate(over="ignore", invalid="ignore"):
             self._rounding = size, growth = self._bound_rounding()
@@ -129,11 +130,12 @@ class VectorPoints(Points):
 
     @cached_property
     def _all_columns(self) -> DenseColumns:
-        everyone = np.arange(len(self.store.norms))
-        panels, norms, chosen = self.store.columns(everyone, np.float64)[:3]
-        kept = aligned(panels.size, np.float64).reshape(panels.shape)
-        kept[:] = panels
-        return DenseColumns(kept, norms, chosen)
+        assert isinstance(self.store, DenseStore)
+        return self.store.columns(np.arange(len(self.store.norms)), np.float64, keep=True)
+
+    def kept_columns(self, index: Indices, precision: Precision) -> Columns:
+        assert isinstance(self.store, DenseStore)
+        return Columns(len(index), precision, self.store.columns(index, precision, keep=True))
 
     def mix_few(self, mixture: Mixture, data: Data) -> Floats | None:
         """As columns, a few rows would leave most lanes idle. So the points are the columns."""

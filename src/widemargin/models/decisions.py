@@ -97,6 +97,10 @@ class Hyperplanes(Decisions):
     def row_ns(self) -> float:
         return 0.0  # the matrix product brings its own threads
 
+    @property
+    def tile_values(self) -> int:
+        return 2**22
+
     def exact(self, tile: Data) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
             values = tile @ (self.weights.T if len(self.weights) > 1 else self.weights[0])
@@ -108,7 +112,8 @@ class Hyperplanes(Decisions):
         return values.T
 
     def _row_values(self, X: Data) -> int:
-        return 0 if X.dtype == np.float64 else super()._row_values(X)
+        """Float32 rows are converted, which should happen in cache, so they count many times."""
+        return 0 if X.dtype == np.float64 else 16 * super()._row_values(X)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,20 @@
 """From decision values to the classes' probabilities."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy import special
 
 from widemargin.models.voting import Classifier
-from widemargin.runtime.arrays import Data, Floats
+from widemargin.runtime.arrays import Data, Floats, Indices
 
 LEAST_CHANCE = 1e-7  # no duel is certain, which keeps the coupling's equations solvable
+
+
+@lru_cache(4)
+def _pairs(n_classes: int) -> tuple[Indices, ...]:
+    return np.triu_indices(n_classes, 1)
 
 
 def couple(wins: Floats, n_classes: int) -> Floats:
@@ -17,7 +23,7 @@ def couple(wins: Floats, n_classes: int) -> Floats:
     This is the second method of Wu, Lin and Weng (JMLR 5, 2004), solved exactly. It minimises
     p' Q p with p summing to 1, so (Q + 1 1') p is constant.
     """
-    first, second = np.triu_indices(n_classes, 1)
+    first, second = _pairs(n_classes)
     beats = np.zeros((len(wins), n_classes, n_classes))
     beats[:, first, second] = wins = np.clip(wins, LEAST_CHANCE, 1 - LEAST_CHANCE)
     beats[:, second, first] = 1 - wins
@@ -44,7 +50,7 @@ class Calibrated:
         if self.classifier.one_vs_rest:
             result[:, was_seen] = special.softmax(special.log_expit(log_odds[:, was_seen]), axis=1)
         else:
-            first, second = np.triu_indices(len(was_seen), 1)
+            first, second = _pairs(len(was_seen))
             wins = special.expit(log_odds[:, was_seen[first] & was_seen[second]])
             result[:, was_seen] = couple(wins, int(was_seen.sum()))
         return result

@@ -60,7 +60,6 @@ def _solve(
     size: Floats,
     limits: Floats,
     reports: Floats,
-    has_twins: bool,
 ) -> None:
     rows, beta, residual, lower, upper, edges = whole
     room, level, ends = aligned(_SET * _SET, np.float32), np.empty(1), np.empty((1, 2))
@@ -72,7 +71,7 @@ def _solve(
         for i in range(n):
             moved[i] = i
         everyone = moved
-        sources, change = proof.support(part, has_twins)
+        sources, change = proof.support(part, False)
         goal = limits[0] * (min(limits[0], 1e-3) if n <= TINY else 0.9)
         most_steps = int(min(limits[1], _STEPS_PER_VARIABLE * n + 1000))
         while True:
@@ -110,18 +109,10 @@ def solve_batch(
     beta, residual, edges = problems.start.copy(), problems.targets.copy(), problems.edges
     places = np.searchsorted(members, problems.rows)
     whole = Variables(places, beta, residual, problems.lower, problems.upper, edges)
-    most_steps, reports = (
-        limits.max_iter if limits.max_iter >= 0 else np.inf,
-        np.empty((len(edges) - 1, 7)),
-    )
+    most_steps = limits.max_iter if limits.max_iter >= 0 else np.inf
+    reports = np.empty((len(edges) - 1, 7))
     _solve(
-        whole,
-        problems.targets,
-        matrix,
-        size[members],
-        np.array([limits.tol, most_steps]),
-        reports,
-        False,
+        whole, problems.targets, matrix, size[members], np.array([limits.tol, most_steps]), reports
     )
 
     support = np.flatnonzero(beta)

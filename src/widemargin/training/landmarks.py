@@ -23,7 +23,7 @@ from widemargin.runtime.memory import available_bytes
 from widemargin.runtime.partitions import Part
 from widemargin.solvers import Certificate, Limits, Solution, solve
 from widemargin.solvers.cholesky import factorise_nearly, substitute
-from widemargin.solvers.streamed import Objective
+from widemargin.solvers.partition_sums import Objective
 from widemargin.training.streaming import Problem, Stream, draw
 
 _SAMPLE_SHARE, _LEAST_SAMPLE, _MOST_SAMPLE = 10, 2000, 20_000

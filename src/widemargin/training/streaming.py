@@ -14,7 +14,8 @@ from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.partitions import Part, Partitions
 from widemargin.runtime.run import Run
 from widemargin.solvers import Certificate, Limits
-from widemargin.solvers.streamed import Objective, StreamedSolver
+from widemargin.solvers.partition_sums import Objective
+from widemargin.solvers.streamed import StreamedSolver
 from widemargin.training.classes import Duel, sides_of
 from widemargin.training.fingerprints import fingerprints
 from widemargin.training.linear import LinearFit, LinearRule
