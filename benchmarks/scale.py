@@ -1,19 +1,23 @@
-"""Landmarks and the GPU, as Markdown tables. See docs/scale.md."""
+"""Landmarks, Dask, cores, the tile loop and the GPU, as Markdown tables. See docs/scale.md."""
 
 import argparse
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import workloads
 from contenders import median_seconds, seconds, seconds_and_peak
 from run import in_own_process, print_row
+from sklearn.base import clone
 from sklearn.kernel_approximation import Nystroem
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
+from threadpoolctl import threadpool_limits
 
-from widemargin import SVC
+from widemargin import SVC, SVR, kernels
+from widemargin.kernels.points import Source
 
 SETTINGS, N_LANDMARKS = {"C": 1, "gamma": 1 / 16}, 1000
 
@@ -74,6 +78,61 @@ def exact(arguments: argparse.Namespace) -> None:
         print_row(name, *cells)
 
 
+def dask(_: argparse.Namespace) -> None:
+    """Two worker processes on this machine, so it shows what spreading costs."""
+    import dask.array as da
+    from distributed import Client
+
+    print_row("fit", "rows", "local", "on Dask", "largest difference")
+    X_test = _generated(10_000, 1)[0]
+    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None):
+        for name, n_rows, n_landmarks in [("exact", 50_000, None), ("landmarks", 200_000, 1000)]:
+            X, y = _generated(n_rows, 0)
+            lazy = [da.array(each).rechunk({0: n_rows // 8}).persist() for each in (X, y)]
+            spread = clone(local := SVC(n_landmarks=n_landmarks, **SETTINGS))
+            fits = partial(local.fit, X, y), partial(spread.fit, *lazy)
+            times = [f"{median_seconds(fit):.3g}" for fit in fits]
+            difference = local.decision_function(X_test) - spread.decision_function(X_test)
+            print_row(name, f"{n_rows:,}", *times, f"{np.abs(difference).max():.0e}")
+
+
+def cores(arguments: argparse.Namespace) -> None:
+    print_row("fit", "one thread", "two", "speed")
+    (X, y), (pictures, kinds, *_) = _generated(100_000, 0), workloads.fashion(arguments.fashion)
+    for name, model, data in [
+        ("`SVC`, 100,000 x 16", SVC(**SETTINGS), (X, y)),
+        ("`SVR`, 40,000 x 16", SVR(**SETTINGS), (X[:40_000], y[:40_000] + X[:40_000, 8])),
+        ("fashion", SVC(C=10), (pictures, kinds)),
+        ("fashion-tops", SVC(C=10), (pictures, np.isin(kinds, (0, 2, 6)))),
+    ]:
+        fits = [partial(clone(model).set_params(n_jobs=count).fit, *data) for count in (1, 2)]
+        one, two = map(median_seconds, fits)
+        print_row(name, f"{one:.3g}", f"{two:.3g}", f"**{one / two:.2f}x**")
+
+
+def tiles(_: argparse.Namespace) -> None:
+    """Nanoseconds for an RBF value on one thread, beside NumPy's product and `exp` for one."""
+    print_row("features", "tile loop", "matrix product", "exp")
+    n_rows, n_columns = 2000, 384
+    for n_features in (2, 16, 64, 784):
+        X, rows = (
+            np.random.default_rng(0).random((n_rows, n_features), np.float32),
+            np.arange(n_rows),
+        )
+        points = kernels.RBF(1 / n_features).bind(Source(X, rows))
+        columns = points.columns(rows[:n_columns], np.float32)
+        block = X @ (Z := X[:n_columns].T.copy()) / n_features
+        jobs = (
+            partial(points.add_sums, rows, columns, np.ones(n_columns), np.zeros(n_rows)),
+            partial(np.matmul, X, Z, out=np.empty_like(block)),
+            partial(np.exp, block, out=np.empty_like(block)),
+        )
+        with threadpool_limits(1):
+            print_row(
+                n_features, *(f"{1e9 * median_seconds(job) / block.size:.2f}" for job in jobs)
+            )
+
+
 def gpu(arguments: argparse.Namespace) -> None:
     X, y, X_test, y_test = workloads.fashion(arguments.fashion, 60_000, 10_000)
     scaler = StandardScaler().fit(X)
@@ -97,10 +156,10 @@ def gpu(arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    jobs = {job.__name__: job for job in (growth, nystroem, exact, gpu)}
+    jobs = {job.__name__: job for job in (growth, nystroem, exact, dask, cores, tiles, gpu)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="data sets")
-    parser.add_argument("--only", nargs="+", choices=jobs, default=list(jobs)[:3])
+    parser.add_argument("--only", nargs="+", choices=jobs, default=list(jobs)[:-1])
     parser.add_argument("--fashion", type=Path, default=workloads.FASHION)
     arguments = parser.parse_args()
     for name in arguments.only:

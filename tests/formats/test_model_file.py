@@ -97,5 +97,6 @@ def test_an_altered_document_is_refused(path, alter, cause):
 def test_released_models_still_open(record):
     """Each model lies beside some rows and what it gave for them when it was saved."""
     model, expected = load(record.with_suffix(".wm")), json.loads(record.read_text())
-    result = getattr(model, expected["method"])(np.array(expected["X"]))
+    X = (pd.DataFrame if isinstance(expected["X"], dict) else np.array)(expected["X"])
+    result = getattr(model, expected["method"])(X)
     (assert_allclose if result.dtype == float else assert_array_equal)(result, expected["result"])
