@@ -78,7 +78,7 @@ def _say_respellings(
 def matched_classes(
     parser: Parser, column: int, classes: Array, say: Callable[[str], None]
 ) -> Array:
-    """A column as a model's classes. A label that it does not know stays as it is."""
+    """A column as a model's classes. A label that it does not know keeps its first spelling."""
     if classes.dtype.kind in "if":
         with suppress(ValueError):
             codes, values = pd.factorize(parser.numbers(column), use_na_sentinel=False)
@@ -88,7 +88,9 @@ def matched_classes(
     codes, distinct, _ = tally(parser.text(column))
     known = classes.tolist()
     exact, loose = ({key_of(str(name), case): name for name in known} for case in (True, False))
-    names = [exact.get(key_of(cell, True), loose.get(key_of(cell), cell)) for cell in distinct]
+    for cell in distinct:
+        exact.setdefault(key_of(cell, True), loose.get(key_of(cell), cell))
+    names = [exact[key_of(cell, True)] for cell in distinct]
     _say_respellings(distinct, names, say)
     return np.array(names, object)[codes]
 
