@@ -1,6 +1,7 @@
 """Fits on a cluster of worker processes give the local model."""
 
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -181,3 +182,30 @@ def test_only_rows_near_the_margin_are_gathered(monkeypatch):
 def test_what_cannot_be_spread_names_the_way_out(model, way_out):
     with pytest.raises(ValueError, match=way_out):
         model.fit(*spread(*sorted_rows(SVC())))
+
+
+@pytest.mark.parametrize("model", [SVC(), LinearSVR(), SVC(class_weight={0: 0})])
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_a_shuffled_frame_keeps_its_labels(model, on_cluster, cluster):
+    X, y = sorted_rows(model, 3)
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=y, key=np.arange(2000) % 7)
+    features = list(frame.columns[:4])
+    local = clone(model).fit(frame[features], y)
+    with cluster.as_current() if on_cluster else nullcontext():
+        parts = dd.from_pandas(frame, 4).set_index("key")
+        remote = clone(model).fit(parts[features], parts.y)
+        score = remote.score(parts[features], parts.y)
+    assert remote.certificate_.objective == pytest.approx(local.certificate_.objective, rel=1e-4)
+    assert score == pytest.approx(local.score(frame[features], y), abs=2e-3)
+
+
+def test_rows_may_change_their_order_but_not_their_values():
+    X, y = sorted_rows(SVC())
+    random, table = np.random.default_rng(0), da.from_array(np.column_stack([X, y]), (500, -1))
+    mixed = table.map_blocks(lambda block: random.permutation(block), meta=X[:0], name="mixed")
+    noisy = table.map_blocks(lambda block: block + random.random(), meta=X[:0], name="noisy")
+    with dask.config.set(scheduler="synchronous"):
+        remote = SVC().fit(mixed[:, :4], mixed[:, 4])
+        with pytest.raises(ValueError, match="persist"):
+            SVC().fit(noisy[:, :4], y)
+    assert_allclose(outputs(remote, X), outputs(SVC().fit(X, y), X), atol=5e-3)

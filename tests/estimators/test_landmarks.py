@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracles import data_for, kernel_matrix, noisy_classes, outputs
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 
 from widemargin import SVC, SVR, SearchCV, kernels, load, save
@@ -96,3 +97,35 @@ def test_only_a_long_exact_fit_suggests_landmarks(patience, monkeypatch, capsys)
     model = SVC(verbose=True).fit(*noisy_classes(21_000, 2))
     assert ("n_landmarks" in capsys.readouterr().err) == (patience == 0)
     assert not hasattr(model, "n_landmarks_")
+
+
+@pytest.mark.parametrize("as_counts", [False, True])
+def test_probabilities_of_rows_that_repeat(as_counts):
+    random, weights = np.random.default_rng(0), None
+    X = random.integers(2, size=(4000, 3))
+    y = random.random(4000) < 0.1 + 0.8 * X[:, 0]
+    if as_counts:
+        table, weights = np.unique(np.column_stack([X, y]), axis=0, return_counts=True)
+        X, y = table[:, :3], table[:, 3]
+    model = SVC(probability=True, n_landmarks=8).fit(X, y, weights)
+    assert_allclose(model.predict_proba(X)[:, 1], 0.1 + 0.8 * X[:, 0], atol=0.05)
+
+
+def test_landmarks_go_where_the_weight_is():
+    X, y = data_for(SVR(), 20_000, 2)
+    weights = np.where(X[:, 0] > 2, 1, 1e-6)
+    assert np.mean(SVR(n_landmarks=20).fit(X, y, weights).support_vectors_[:, 0] > 2) > 0.5
+
+
+def test_a_late_fit_keeps_its_start():
+    X, y = noisy_classes(3000, 3, n_classes=3)
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model = SVC(n_landmarks=50, max_time=1e-9).fit(X, y)
+    assert not model.n_iter_.any()
+    assert model.score(X, y) > 0.5
+
+
+def test_a_linear_kernel_needs_no_landmarks():
+    X, y = noisy_classes(500, 4)
+    models = (SVC(kernel="linear", n_landmarks=count).fit(X + 1e5, y) for count in (9, None))
+    assert_array_equal(*(model.coef_ for model in models))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
 
-from widemargin.estimators.common import public_sparse
+from widemargin.estimators.common import public_sparse, row_numbers
 from widemargin.estimators.geometry import KernelGeometry
 from widemargin.estimators.landmarks import fit_on_landmarks
 from widemargin.estimators.parameters import check_parameters
@@ -92,8 +92,9 @@ class KernelEstimator(KernelGeometry):
         return X
 
     def _needs_landmarks(self, n_rows: int) -> bool:
-        """The span of all rows holds the exact model, which the exact solver finds faster."""
-        return n_rows > (getattr(self, "n_landmarks", None) or n_rows)
+        """The exact solver is the faster in the span of all rows, and under a linear kernel."""
+        is_many = n_rows > (getattr(self, "n_landmarks", None) or n_rows)
+        return is_many and not isinstance(self._chosen_kernel(), Linear)
 
     def _train_exactly(self, task: Task, use: GramUse) -> Fit:
         raise NotImplementedError
@@ -107,7 +108,7 @@ class KernelEstimator(KernelGeometry):
             else np.bincount(y[is_live], minlength=len(classes))
         )
         if not self._needs_landmarks(int(self.n_rows_.sum())):
-            if hasattr(self, "n_landmarks") and len(y) > _MANY_ROWS:
+            if getattr(self, "n_landmarks", 0) is None and len(y) > _MANY_ROWS:
                 task.run.advice = "n_landmarks=1000 (--landmarks) approximates it far faster"
             return self._train_exactly(task, GramUse(self.cache_size, device=self.device)).warm
         totals: Array = (
@@ -125,7 +126,7 @@ class KernelEstimator(KernelGeometry):
         self, fit: Fit | LandmarkFit, support: Indices, vectors: Data, dual_coef: Array
     ) -> None:
         self.kernel_, self.dual_coef_, self.intercept_ = fit.kernel, dual_coef, fit.intercepts
-        self.support_ = support.astype(np.int32 if support.max(initial=0) < 2**31 else np.int64)
+        self.support_ = row_numbers(support)
         if isinstance(fit.kernel, ExternalKernel):
             self.support_vectors_ = np.empty((0, 0))
         elif sparse.issparse(vectors):

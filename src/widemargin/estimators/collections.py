@@ -1,11 +1,12 @@
 """Dask arrays and data frames as `Partitions`, and as input to a lazy prediction."""
 
 import copy
-from collections.abc import Callable
-from dataclasses import dataclass
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
@@ -16,29 +17,27 @@ from scipy import sparse
 from widemargin.estimators.lazy import is_lazy
 from widemargin.estimators.weights import checked_weights, quantities
 from widemargin.kernels.base import checked_vectors
-from widemargin.runtime.arrays import Array, Data, spans
+from widemargin.runtime.arrays import Array, Data, spans, stack_rows
 from widemargin.runtime.partitions import Part, Partitions, merged, visit
+from widemargin.training.fingerprints import fingerprints
 
 _FAN_IN = 8
 
 
 def _blocks(X: Any) -> list[Any]:
+    """Optimised apart, X and y would each get a shuffle of their own, and lose their pairing."""
     if not isinstance(X, da.Array):
-        return X.to_delayed()
-    return (
-        (X.rechunk({1: -1}) if X.ndim == 2 and X.numblocks[1] > 1 else X)
-        .to_delayed()
-        .ravel()
-        .tolist()
-    )
+        return X.to_delayed(optimize_graph=False)
+    X = X.rechunk({1: -1}) if X.ndim == 2 and X.numblocks[1] > 1 else X
+    return X.to_delayed(optimize_graph=False).ravel().tolist()
 
 
-def _known_lengths(X: Any) -> list[float]:
-    return list(X.chunks[0]) if isinstance(X, da.Array) else [np.nan] * X.npartitions
+def _known_lengths(X: Any, blocks: list[Any]) -> list[float]:
+    return list(X.chunks[0]) if isinstance(X, da.Array) else [np.nan] * len(blocks)
 
 
 def _lengths(X: Any, blocks: list[Any]) -> list[int]:
-    lengths = _known_lengths(X)
+    lengths = _known_lengths(X, blocks)
     if np.isnan(lengths).any():
         return list(dask.compute(*(block.shape[0] for block in blocks)))
     return list(map(int, lengths))
@@ -86,26 +85,60 @@ def _distinct_labels(y: Array) -> Array:
     return pd.unique(y)
 
 
-def _visited(
-    job: Callable[[Part], Any], classes: Array | None, first: int, X: Data, y: Array, weights: Any
-) -> Any:
-    y = quantities(y) if classes is None else np.searchsorted(classes, y)
-    weights = checked_weights(weights, len(y), first)
-    return job(Part(checked_vectors(X), y, weights, first + np.arange(len(y))))
+class UnsteadyRowsError(ValueError):
+    """A partition differs from one visit to the next."""
+
+
+class _Block(NamedTuple):
+    first: int  # the number of its first row
+    X: Any
+    y: Any
+    weights: Any
+    checksum: int | None = None
+
+
+@dataclass(frozen=True)
+class _Reader:
+    classes: Array | None = None
+    sorts: bool = False  # the rows of a partition by what they hold, as their order varies
+
+    def read(self, first: int, X: Data, y: Array, weights: Any) -> tuple[Part, int]:
+        """A part, and its checksum."""
+        if X.shape[0] != len(y):
+            raise ValueError(
+                "X's chunks are not of the sizes that it states. Call compute_chunk_sizes()."
+            )
+        y = quantities(y) if self.classes is None else np.searchsorted(self.classes, y)
+        weights, rows = checked_weights(weights, len(y), first), first + np.arange(len(y))
+        part = Part(checked_vectors(X), y, weights, rows)
+        hashes = fingerprints(part.X, y.astype(float), part.workers) + weights.view(np.uint64)
+        if self.sorts:
+            order = np.argsort(hashes)
+            part, hashes = replace(part.take(order), rows=rows), hashes[order]
+        return part, zlib.crc32(hashes)
+
+    def checksum(self, *block: Any) -> int:
+        return self.read(*block[:-1])[1]
+
+    def visit(self, job: Callable[[Part], Any], *block: Any) -> Any:
+        part, checksum = self.read(*block[:-1])
+        # Raised on a worker, it would be logged as a failure even if sorting then mends it.
+        return job(part) if checksum == block[-1] else UnsteadyRowsError
 
 
 def _merged(join: Any, *results: Any) -> Any:
-    return merged(join, results)
+    is_unsteady = any(each is UnsteadyRowsError for each in results)
+    return UnsteadyRowsError if is_unsteady else merged(join, results)
 
 
 @dataclass(frozen=True)
 class DaskPartitions(Partitions):
     """Each visit computes the collections anew, unless the user has persisted them."""
 
-    blocks: list[tuple[int, Any, Any, Any]]  # the first row's number, X, y and the weights
+    blocks: list[_Block]
     n_rows: int
     is_dense: bool
-    classes: Array | None = None
+    reader: _Reader = field(default_factory=_Reader)
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any) -> DaskPartitions:
@@ -117,19 +150,26 @@ class DaskPartitions(Partitions):
             weights = _aligned(sample_weight, lengths, "sample_weight")
         firsts = np.cumulative_sum(lengths, include_initial=True).tolist()
         parts = zip(lengths, firsts, blocks, _aligned(y, lengths, "y"), weights, strict=False)
-        kept: list[Any] = [tuple(part) for length, *part in parts if length]
-        is_dense = not dask.delayed(sparse.issparse)(kept[0][1]).compute()
+        kept = [_Block(*part) for length, *part in parts if length]
+        is_dense = not dask.delayed(sparse.issparse)(kept[0].X).compute()
         return cls(kept, sum(lengths), is_dense)
 
     def labels(self) -> Array:
         """Each at least once."""
         return np.concatenate(
-            dask.compute(*(dask.delayed(_distinct_labels)(y) for _, _, y, _ in self.blocks))
+            dask.compute(*(dask.delayed(_distinct_labels)(block.y) for block in self.blocks))
         )
+
+    def sealed(self, classes: Array | None, sorts: bool) -> DaskPartitions:
+        """Ready for visits, each of which checks that the rows are still these."""
+        reader = _Reader(classes, sorts)
+        checksums = dask.compute(*(dask.delayed(reader.checksum)(*block) for block in self.blocks))
+        pairs = zip(self.blocks, checksums, strict=True)
+        return replace(self, reader=reader, blocks=[each._replace(checksum=n) for each, n in pairs])
 
     def reduce[Result](self, work: Callable[[Part], Result], join: Callable[..., Any]) -> Result:
         job = dask.delayed(
-            partial(_visited, partial(visit, work, self.filters), self.classes),
+            partial(self.reader.visit, partial(visit, work, self.filters)),
             traverse=False,
             pure=False,
         )
@@ -137,7 +177,22 @@ class DaskPartitions(Partitions):
         while len(results) > 1:
             merge = dask.delayed(partial(_merged, join), pure=False)
             results = [merge(*results[run]) for run in spans(len(results), _FAN_IN)]
-        return results[0].compute()
+        if (result := results[0].compute()) is UnsteadyRowsError:
+            raise UnsteadyRowsError(
+                "The rows change each time that they are computed. Call persist() on the "
+                "collection that X and y come from, before you take them from it."
+            )
+        return result
+
+
+def gathered(values: Sequence[Any]) -> list[Any]:
+    """Collections with the same rows, computed together so that their rows stay paired."""
+    blocks = dask.compute(*(_blocks(each) if is_lazy(each) else [] for each in values))
+    return [_stacked(own) if own else each for own, each in zip(blocks, values, strict=True)]
+
+
+def _stacked(blocks: list[Data]) -> Data:
+    return pd.concat(blocks) if isinstance(blocks[0], pd.DataFrame) else stack_rows(blocks)
 
 
 def _applied(estimator: Any, method: str, empty: Array, X: Data) -> Array:
@@ -148,12 +203,13 @@ def apply_lazily(estimator: Any, method: str, X: Any) -> Any:
     empty = getattr(estimator, method)(example_row(X))[:0]
     frozen = copy.copy(estimator)  # a later fit must not change the result
     model = dask.delayed(frozen.set_params(n_jobs=frozen.n_jobs or 1), traverse=False)
-    blocks = [
+    blocks = _blocks(X)
+    results = [
         da.from_delayed(
             dask.delayed(_applied)(model, method, empty, block),
             (length, *empty.shape[1:]),
             meta=empty,
         )
-        for block, length in zip(_blocks(X), _known_lengths(X), strict=True)
+        for block, length in zip(blocks, _known_lengths(X, blocks), strict=True)
     ]
-    return da.concatenate(blocks)
+    return da.concatenate(results)

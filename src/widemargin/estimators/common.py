@@ -17,7 +17,7 @@ from widemargin.estimators.parameters import RULES, Rule, check_parameters
 from widemargin.estimators.plain import is_plain
 from widemargin.estimators.weights import quantities, sample_weights
 from widemargin.kernels.base import ARRAY_CHECKS, canonical
-from widemargin.runtime.arrays import Array, Data, count_rows
+from widemargin.runtime.arrays import Array, Data, Indices, count_rows
 from widemargin.runtime.partitions import Partitions
 from widemargin.runtime.run import Run
 from widemargin.solvers import Limits
@@ -31,6 +31,11 @@ def public_sparse(matrix: Any) -> Any:
     """The kind of CSR container that scikit-learn is set to return."""
     wants_array = get_config()["sparse_interface"] == "sparray"
     return (sparse.csr_array if wants_array else sparse.csr_matrix)(matrix, dtype=np.float64)
+
+
+def row_numbers(rows: Indices) -> Array:
+    """In 32 bits, as scikit-learn has them, if they fit."""
+    return rows.astype(np.int32 if rows.max(initial=0) < 2**31 else np.int64)
 
 
 class Estimator(BaseEstimator):

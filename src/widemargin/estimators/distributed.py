@@ -1,12 +1,11 @@
 """`fit` on Dask collections."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 
-from widemargin.estimators.collections import DaskPartitions, example_row
+from widemargin.estimators.collections import DaskPartitions, UnsteadyRowsError, example_row
 from widemargin.estimators.landmarks import fit_on_landmarks
 from widemargin.estimators.violators import fit_by_violators
 from widemargin.estimators.weights import class_numbers, class_weights, sample_weights
@@ -38,10 +37,10 @@ def _check_spreadable(estimator: Any) -> None:
         raise ValueError(f'On partitions, use penalty="l2" and multi_class="ovr", {gather}.')
 
 
-def _stream(estimator: Any, rows: DaskPartitions, run: Run) -> Stream:
+def _stream(estimator: Any, rows: DaskPartitions, run: Run, sorts: bool) -> Stream:
     """This also sets the classes, and their weights."""
     classes = class_numbers(rows.labels(), is_sample=True)[0] if is_classifier(estimator) else None
-    rows = replace(rows, classes=classes)
+    rows = rows.sealed(classes, sorts)
     census = Census.of(rows, 0 if classes is None else len(classes))
     sample_weights(census.totals, len(census.totals))  # refuses weights that are all 0
     if classes is not None:
@@ -84,15 +83,22 @@ def _fit_kernel(estimator: Any, stream: Stream) -> None:
         estimator._keep_sigmoids(sigmoids)
 
 
+def _fit(estimator: Any, rows: DaskPartitions, run: Run, sorts: bool) -> None:
+    stream = _stream(estimator, rows, run, sorts)
+    if hasattr(estimator, "kernel"):
+        _fit_kernel(estimator, stream)
+        estimator.shape_fit_ = (rows.n_rows, estimator.n_features_in_)
+    else:
+        _fit_linear(estimator, stream, rows.is_dense)
+
+
 def fit_on_partitions(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
     estimator._forget(y)
     _check_spreadable(estimator)
     estimator._checked_X(example_row(X), reset=True)
     rows = DaskPartitions.of(X, y, sample_weight)
     with Run(estimator.n_jobs, estimator.max_time, bool(estimator.verbose)) as run:
-        stream = _stream(estimator, rows, run)
-        if hasattr(estimator, "kernel"):
-            _fit_kernel(estimator, stream)
-            estimator.shape_fit_ = (rows.n_rows, estimator.n_features_in_)
-        else:
-            _fit_linear(estimator, stream, rows.is_dense)
+        try:
+            _fit(estimator, rows, run, sorts=False)
+        except UnsteadyRowsError:  # as after a shuffle, a merge or set_index
+            _fit(estimator, rows, run, sorts=True)

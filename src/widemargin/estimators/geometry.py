@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.common import Estimator
 from widemargin.estimators.explanation import Explanation, explain
+from widemargin.estimators.lazy import computed
 from widemargin.estimators.weights import quantities
 from widemargin.models import Decisions, Expansion, geometry
 from widemargin.runtime.arrays import Array, Data, Floats, take_rows
@@ -86,6 +87,7 @@ class Geometry(Estimator):
 
     def _excess(self, X: Data, y: Any) -> Floats:
         """How far each row is past its margin, or the tube. NaN if it takes no part."""
+        X, y = computed(X, y)
         values = self._raw_values(X)
         if not (is_classifier(self) or is_regressor(self)):
             return -values

@@ -8,7 +8,7 @@ import numpy as np
 from widemargin.runtime.arrays import Indices
 from widemargin.training.landmarks import LandmarkFit, train_on_landmarks
 from widemargin.training.stream_calibration import calibrate_stream
-from widemargin.training.streaming import Stream, resolved_over
+from widemargin.training.streaming import Stream
 
 
 def fit_on_landmarks(estimator: Any, stream: Stream, folds: Indices | None = None) -> None:
@@ -18,7 +18,7 @@ def fit_on_landmarks(estimator: Any, stream: Stream, folds: Indices | None = Non
     device, classes = estimator.device, getattr(estimator, "classes_", ())
 
     def train(stream: Stream) -> LandmarkFit:
-        kernel = resolved_over(estimator._chosen_kernel(), stream.rows, is_rounded=True)
+        kernel = stream.resolved(estimator._chosen_kernel(), is_rounded=True)
         return train_on_landmarks(stream, kernel, estimator.n_landmarks, device)
 
     fit = train(stream)

@@ -24,4 +24,8 @@ def lazy[Method: Callable[..., Any]](method: Method) -> Method:
 
 
 def computed(*values: Any) -> list[Any]:
-    return [each.compute() if is_lazy(each) else each for each in values]
+    if not any(map(is_lazy, values)):
+        return list(values)
+    from widemargin.estimators.collections import gathered
+
+    return gathered(values)

@@ -15,12 +15,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
+from widemargin.estimators.common import row_numbers
 from widemargin.runtime.arrays import Floats, Indices, scattered
 from widemargin.runtime.memory import available_bytes
 from widemargin.runtime.partitions import Part
 from widemargin.solvers import Limits
 from widemargin.training import Examples, Task, TrainingSet
-from widemargin.training.streaming import Stream, draw, resolved_over
+from widemargin.training.streaming import Stream, draw
 
 _LEAST_SAMPLE, _MOST_SAMPLE, _GROWTH = 200, 5000, 3
 _NEAR = 0.05  # of the margin: rows this close are collected too, which saves rounds
@@ -73,7 +74,7 @@ def _most_rows(sample: Part) -> int:
 
 def fit_by_violators(estimator: Any, stream: Stream) -> Any:
     """A fitted copy of the estimator, in which nothing is read off the collected rows alone."""
-    kernel = resolved_over(estimator._chosen_kernel(), stream.rows)
+    kernel = stream.resolved(estimator._chosen_kernel())
     model, classes = (
         clone(estimator).set_params(kernel=kernel, n_landmarks=None),
         getattr(estimator, "classes_", None),
@@ -114,15 +115,14 @@ def fit_by_violators(estimator: Any, stream: Stream) -> Any:
             )
         entries, places = model._expansion.coefficients.tocoo(), np.cumsum(is_kept) - 1
         held = held.take(np.flatnonzero(is_kept)) + found if is_kept.any() else found
-        shape = (entries.shape[0], len(held.y))
+        shape, order = (entries.shape[0], len(held.y)), np.argsort(held.rows)
         start = sparse.csr_array(
             (entries.data, (entries.row, places[model.support_[entries.col]])), shape
         )
+        held, start = held.take(order), start[:, order]
     stream.run.advance(1, "")
-    model.support_, certificate = (
-        held.rows[model.support_],
-        replace(model.certificate_, iterations=n_steps),
-    )
+    model.support_ = row_numbers(held.rows[model.support_])
+    certificate = replace(model.certificate_, iterations=n_steps)
     if n_violators:  # nothing is proven of the rows that were not collected
         reason = "max_time" if certificate.converged else certificate.reason
         certificate = replace(certificate, violation=np.inf, duality_gap=np.inf, reason=reason)

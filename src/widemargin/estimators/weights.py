@@ -58,25 +58,28 @@ def quantities(y: Any) -> Floats:
     return column_or_1d(y, warn=True)
 
 
-def _checked_labels(y: Any) -> Array:
+def _checked_labels(y: Any, is_sample: bool) -> Array:
+    def named(row: int) -> str:
+        return "a row" if is_sample else f"row {row}"
+
     y = column_or_1d(np.asarray(y), warn=True)  # so that pandas' booleans do not become floats
     if y.dtype != object:
         assert_all_finite(y, input_name="y")
     elif 0 < sum(is_text := [isinstance(label, str) for label in y]) < len(y):
         row = is_text.index(False)
-        raise ValueError(f"y holds text, but row {row} has {y[row]!r}. Is its label missing?")
+        raise ValueError(f"y holds text, but {named(row)} has {y[row]!r}. Is its label missing?")
     elif not is_text[0] and (
         gaps := [row for row, label in enumerate(y) if not isinstance(label, Real | np.bool_)]
     ):
         raise ValueError(
-            f"Unknown label type: row {gaps[0]} of y has {y[gaps[0]]!r}. Is its label missing?"
+            f"Unknown label type: {named(gaps[0])} of y has {y[gaps[0]]!r}. Is its label missing?"
         )
     return y
 
 
 def class_numbers(y: Any, is_sample: bool = False) -> tuple[Array, Indices]:
     """The sorted classes, and each row's position among them."""
-    y = y if (are_plain := are_plain_labels(y)) else _checked_labels(y)
+    y = y if (are_plain := are_plain_labels(y)) else _checked_labels(y, is_sample)
     classes = np.unique(y[:: 1 + len(y) // 500])  # much faster than sorting every row
     numbers = np.searchsorted(classes[:-1], y)
     if (is_new := classes[numbers] != y).any():

@@ -15,6 +15,7 @@ from widemargin.kernels.storage import Layout
 from widemargin.runtime.arrays import Array, Floats, Indices, Precision, dense, spans
 from widemargin.runtime.device import torch_device
 from widemargin.runtime.memory import available_bytes
+from widemargin.runtime.threads import allowed_cores
 
 _TYPES = {np.float32: torch.float32, np.float64: torch.float64}
 _MOST_TILE_VALUES, _UPLOAD_VALUES = 2**27, 2**21
@@ -66,6 +67,7 @@ class DeviceStore:
 
     _streams = threading.local()
 
+    @torch.inference_mode(False)  # the mode is the calling thread's, and other threads write here
     def __init__(self, layout: Layout, source: Source) -> None:
         self.layout, self._device = layout, torch_device(layout.device)
         X, rows, self.width = source.data, source.rows, float(len(layout.centre))
@@ -73,10 +75,11 @@ class DeviceStore:
         if spare < 2**26:
             raise ValueError(
                 f"{len(rows):,} rows of {len(layout.centre):,} features, made dense, do not fit in "
-                f"the memory of {layout.device!r}. Set n_landmarks, or use device='cpu'."
+                f"the memory that is free on {layout.device!r}. Use device='cpu' or, to fit on "
+                "many rows, n_landmarks."
             )
         most = _MOST_TILE_VALUES if self._device.type == "cuda" else _UPLOAD_VALUES
-        self._tile_values = min(most, spare // (64 * source.workers.count))
+        self._tile_values = min(most, spare // (64 * max(source.workers.count, allowed_cores())))
         values = torch.empty(
             (len(rows), len(layout.centre)), dtype=torch.float64, device=self._device
         )
@@ -85,6 +88,8 @@ class DeviceStore:
             values[tile] = torch.from_numpy(dense(X[rows[tile]])).to(self._device)
 
         source.workers.map(upload, spans(len(rows), 1 + _UPLOAD_VALUES // len(layout.centre)))
+        if self._device.type == "cuda":  # the caller's stream may not be the one that they used
+            torch.cuda.synchronize(self._device)
         values -= torch.tensor(layout.centre, device=self._device)
         norms = torch.linalg.vector_norm(values, 1 if layout.l1 else 2, dim=1) ** (2 - layout.l1)
         self._tensors = {each: (values.to(kind), norms.to(kind)) for each, kind in _TYPES.items()}

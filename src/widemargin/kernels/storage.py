@@ -35,6 +35,7 @@ from widemargin.runtime.threads import Workers
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 64, 2**19
 _SPARSE_BELOW = 1 / 3  # a non-zero takes about three times as long as a dense feature
+_DEVICE_ABOVE = 0.01  # a device holds its points dense, which would blow emptier data up
 _SMALL_COPY_BYTES = 2**25
 _GATHER_BYTES = 2**20
 
@@ -143,8 +144,9 @@ class Layout:
             n_filled = less_centre(sample, centre).count_nonzero()
         else:
             n_filled = np.count_nonzero(sample != centre)
-        is_sparse = n_filled < _SPARSE_BELOW * sample.shape[0] * sample.shape[1]
-        return cls(None, centre, bool(is_sparse) and source.device == CPU, l1, source.device)
+        fullness = n_filled / (sample.shape[0] * sample.shape[1])
+        device = source.device if fullness > _DEVICE_ABOVE else CPU
+        return cls(None, centre, bool(fullness < _SPARSE_BELOW) and device == CPU, l1, device)
 
     def store(self, source: Source) -> Any:
         source = replace(source, data=narrowed(source.data, self.features))

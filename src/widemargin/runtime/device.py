@@ -13,7 +13,10 @@ def torch_device(name: str) -> Any:
         raise ValueError(
             f"device={name!r} needs PyTorch: pip install torch, or use device='cpu'."
         ) from None
-    device = torch.device(name.removeprefix("torch:"))
+    try:
+        device = torch.device(name.removeprefix("torch:"))
+    except RuntimeError:
+        raise ValueError(f"PyTorch knows no device {name!r}. Try 'cuda' or 'cpu'.") from None
     if device.type == "cuda" and (device.index or 0) >= (count := torch.cuda.device_count()):
         raise ValueError(
             f"device={name!r}, but PyTorch {torch.__version__} finds {count or 'no'} GPU(s). Check "

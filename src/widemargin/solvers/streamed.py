@@ -36,7 +36,12 @@ class StreamedSolver:
         self._is_factored = penalty is not None or self._n_weights <= _MOST_FACTORED
         scaling = objective.intercept_scaling
         self._intercept_penalty = scaling**-2 if scaling else 0.0
+        self._is_usable = False  # as a model, if time runs out
         self._point, self._iterations = Point(objective, np.zeros(self._n_weights), 0.0), 0
+
+    @property
+    def _is_late(self) -> bool:
+        return self._is_usable and self._run.out_of_time
 
     def _penalised(self, weights: Floats) -> Floats:
         features = weights[:-1] if self._penalty is None else self._penalty @ weights[:-1]
@@ -110,7 +115,8 @@ class StreamedSolver:
         stride = 1 + int(n_sampled) // (
             _ROUGH_ROWS_PER_WEIGHT * self._n_weights + _LEAST_PILOT_ROWS
         )
-        sums = rows.reduce(partial(self._point.sums, stride * self._is_factored), add_fields)
+        needs_hessian = self._is_factored and not self._is_late
+        sums = rows.reduce(partial(self._point.sums, stride * needs_hessian), add_fields)
         weights = self._point.weights
         objective = float(weights @ self._penalised(weights) / 2 + sums.loss)
         if not math.isfinite(gap := objective - self._lower_bound(sums)):
@@ -128,7 +134,7 @@ class StreamedSolver:
         descent = max(float(direction @ downhill), 1e-300)
         step = self._step(rows, direction, descent)
         self._point = replace(self._point, weights=weights + step * direction)
-        self._iterations += 1
+        self._iterations, self._is_usable = self._iterations + 1, True
         return max(step, 0.3) * descent / 2
 
     def _descend(self, rows: Partitions, moments: Moments, gauge: Gauge | None) -> Certificate:
@@ -160,7 +166,7 @@ class StreamedSolver:
             return "converged"
         if 0 <= self._limits.max_iter <= self._iterations:
             return "max_iter"
-        if self._iterations and self._run.out_of_time:
+        if self._is_late:
             return "max_time"
         return "precision" if n_futile >= _MOST_FUTILE_ITERATIONS else None
 
@@ -177,8 +183,11 @@ class StreamedSolver:
             self._point.weights[-1] = centre
         weights, width = (self._point.weights, 2.1) if start is None else (start, 0.6)
         self._point = Point(objective, weights, 0.0 if objective.is_squared else width * scale)
+        self._is_usable = start is not None
         least_rows = max(_LEAST_PILOT_ROWS, _PILOT_ROWS_PER_WEIGHT * self._n_weights)
         for power in range(int(math.log(max(moments.n_rows / least_rows, 1), _THINNING)), 0, -1):
+            if self._is_late:
+                break
             sample = rows.reweighted(partial(thinned, _THINNING**power))
             if sample_moments := sample.reduce(partial(Moments.of, objective, None), add_fields):
                 self._descend(sample, sample_moments, None)

@@ -49,8 +49,12 @@ class LandmarkFit:
 
 def _pilot(stream: Stream, sample: Part, gram: Gram, problem: Problem) -> Solution | None:
     """Its costs are rounded, so that the order in which weights were summed changes nothing."""
-    mean_weight = stream.census.totals.sum() / stream.census.n_rows.sum()
-    bounds = (mean_weight * problem.class_costs(sample)).astype(np.float32).astype(np.float64)
+    # Each row stands for a like share of those not drawn, unless it is so heavy that it had to be.
+    weights = np.maximum(
+        sample.weights, (stream.census.totals.sum() - sample.weights.sum()) / len(sample.y)
+    )
+    weights *= sample.weights.sum() / weights.sum()
+    bounds = (weights * problem.class_costs(sample)).astype(np.float32).astype(np.float64)
     rows = np.flatnonzero(bounds)
     targets = problem.targets(sample)[rows]
     if len(np.unique(targets)) < 2:

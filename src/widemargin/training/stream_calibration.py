@@ -1,4 +1,4 @@
-"""Sigmoids for a classifier that was fitted by visiting partitions. Lots decide the folds."""
+"""Sigmoids for a classifier that was fitted by visiting partitions."""
 
 import operator
 from collections.abc import Callable
@@ -8,18 +8,38 @@ from functools import partial
 import numpy as np
 
 from widemargin.models import Decisions
-from widemargin.runtime.arrays import Floats, Indices, scattered
+from widemargin.runtime.arrays import Array, Floats, Indices, scattered
 from widemargin.runtime.partitions import Part
 from widemargin.training.calibration import N_FOLDS, Holdout, Sigmoid, fit_sigmoid
-from widemargin.training.streaming import Census, Stream, lots
+from widemargin.training.fingerprints import fingerprints
+from widemargin.training.streaming import Census, Stream, draw
 
 _SAMPLE_ROWS = 50_000  # of a fold
 _ENOUGH_ROWS = 2000  # of each class
 
 
-def _in_fold(fold: int, given: Indices | None, is_held: bool, part: Part) -> Floats:
-    folds = (lots(part) * 2**30).astype(np.intp) % N_FOLDS if given is None else given[part.rows]
-    return part.weights * ((folds == fold) == is_held)
+def _features(part: Part) -> Array:
+    return fingerprints(part.X, np.zeros(len(part.y)), part.workers)
+
+
+def _tallies(stream: Stream) -> Array:
+    """Fingerprints of features that a sample shows under several labels, as in `Holdout.of`."""
+    sample = draw(stream.rows, _ENOUGH_ROWS, stream.census.totals)
+    if sample.X.ndim < 2 or sample.weights.max() <= 1:
+        return np.empty(0, np.uint64)
+    kinds, counts = np.unique(_features(sample), return_counts=True)
+    return kinds[counts > 1]
+
+
+def _in_fold(fold: int, given: Indices | None, tallies: Array, is_held: bool, part: Part) -> Floats:
+    """Copies of a row must part: with all of one label held out, the other would predict it."""
+    if given is not None:
+        return part.weights * ((given[part.rows] == fold) == is_held)
+    numbers = part.rows.astype(float)
+    shares = 1.0 * (fingerprints(numbers[:, None], numbers, part.workers) % N_FOLDS == fold)
+    if len(tallies):
+        shares[np.isin(_features(part), tallies) & (part.weights > 1)] = 1 / N_FOLDS
+    return part.weights * (shares if is_held else 1 - shares)
 
 
 def _sample(shares: Floats, part: Part) -> Part:
@@ -33,10 +53,11 @@ def _held_out(
     """A sample of each fold, with its values. Once those are enough, no more folds are fitted."""
     n_rows, found = stream.census.n_rows, []
     shares = np.minimum(1, N_FOLDS * _SAMPLE_ROWS / len(n_rows) / np.maximum(n_rows, 1))
-    n_lacking = _ENOUGH_ROWS * (n_rows > 0)
+    n_lacking, tallies = _ENOUGH_ROWS * (n_rows > 0), _tallies(stream)
     for fold in range(N_FOLDS):
         held, kept = (
-            stream.rows.reweighted(partial(_in_fold, fold, given, each)) for each in (True, False)
+            stream.rows.reweighted(partial(_in_fold, fold, given, tallies, each))
+            for each in (True, False)
         )
         census, part = (
             Census.of(kept, len(n_rows)),

@@ -47,17 +47,7 @@ def _letters(part: Part) -> set[str]:
     return set("".join(part.X))
 
 
-def resolved_over(kernel: Kernel, rows: Partitions, is_rounded: bool = False) -> Kernel:
-    """Rounding makes the result the same however the rows are split."""
-    if kernel.takes == "strings":
-        return kernel.resolved(
-            Spread.of(np.array(sorted(rows.reduce(_letters, operator.or_)), object))
-        )
-    spread = rows.reduce(_spread, operator.add)
-    return kernel.resolved(spread.rounded() if is_rounded else spread)
-
-
-def lots(part: Part) -> Floats:
+def _lots(part: Part) -> Floats:
     """A number from 0 to 1 for each row, which looks random but follows from what it holds."""
     X = part.X if part.X.ndim > 1 else part.rows[:, None].astype(float)
     return fingerprints(X, part.y + 0.5, part.workers) / 2.0**64
@@ -76,7 +66,7 @@ def _lowest(count: int, part: Part, keys: Floats) -> tuple[Part, Floats]:
 
 
 def _drawn(count: int, odds: Floats, part: Part) -> tuple[Part, Floats]:
-    return _lowest(count, part, lots(part) / (odds[part.y] if len(odds) > 1 else 1))
+    return _lowest(count, part, _lots(part) / part.weights / (odds[part.y] if len(odds) > 1 else 1))
 
 
 def _redrawn(
@@ -86,7 +76,7 @@ def _redrawn(
 
 
 def draw(rows: Partitions, count: int, totals: Floats) -> Part:
-    """Distinct rows, whatever their order. A class's share grows as the root of its weight."""
+    """Distinct rows, by weight and whatever their order. A class's share grows as its root."""
     odds = 1 / np.sqrt(np.where(totals, totals / totals.sum(), 1).astype(np.float32))
     return rows.reduce(partial(_drawn, count, odds), partial(_redrawn, count))[0]
 
@@ -120,6 +110,16 @@ class Stream:
     epsilon: float
     limits: Limits
     run: Run
+
+    def resolved(self, kernel: Kernel, is_rounded: bool = False) -> Kernel:
+        """On the classes that have weight. Rounded, it is the same however the rows are split."""
+        counts = np.any([problem.costs for problem in self.problems], axis=0).astype(np.float64)
+        rows = self.rows.reweighted(self.problems[0]._replace(costs=counts).row_costs)
+        if kernel.takes == "strings":
+            letters = sorted(rows.reduce(_letters, operator.or_))
+            return kernel.resolved(Spread.of(np.array(letters, object)))
+        spread = rows.reduce(_spread, operator.add)
+        return kernel.resolved(spread.rounded() if is_rounded else spread)
 
     def solve(
         self, template: Objective, penalty: Floats | None = None, starts: Floats | None = None
