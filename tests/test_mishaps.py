@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from oracles import noisy_classes
 
-from widemargin import SVC, save
+from widemargin import SVC, load, save
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
 FULL_DISK = "import resource, signal; signal.signal(signal.SIGXFSZ, signal.SIG_IGN)\n"
@@ -99,3 +99,26 @@ def test_fits_after_a_fork_and_under_joblib():
     models = joblib.Parallel(2)(joblib.delayed(SVC().fit)(X, y) for _ in range(2))
     for result in [*results, *(model.dual_coef_ for model in models)]:
         assert_array_equal(result, expected)
+
+
+def test_output_to_a_redirected_stream_keeps_what_it_holds(old, written):
+    words = ["-m", "widemargin", "predict", "large.wm", written("1,2,0.5\n"), "-o", "/dev/stdout"]
+    with old.open("ab") as log:
+        subprocess.run([sys.executable, *words], stdout=log, check=True)
+    assert old.read_bytes().startswith(b"the old modellabel\n")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_training_goes_on_when_nothing_can_be_said(written):
+    words = [sys.executable, "-m", "widemargin", "train", written("x,y\n0,a\n9,b\n")]
+    with Path("/dev/full").open("wb") as full:
+        subprocess.run(words, stdout=full, stderr=full, check=False)
+    assert load("data.wm").classes_.tolist() == ["a", "b"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
+def test_the_cache_keeps_to_a_limit_on_addresses():
+    program = """import psutil, resource; from widemargin.runtime.memory import cache_bytes
+resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**28, -1))
+print(cache_bytes("auto", 99))"""
+    assert 0 < int(python(program).stdout) <= 2**26

@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import data_for, dense, noisy_classes, outputs
 from scipy import sparse
@@ -18,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import widemargin
 from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
 FIVE = [SVC, NuSVC, SVR, NuSVR, OneClassSVM]
@@ -134,3 +136,10 @@ def test_a_failed_refit_leaves_no_mixture_of_two_models():
         model.fit([[0, 1], [1, 1]], [1, 1])
     with pytest.raises(NotFittedError):
         model.predict([[0, 1]])
+
+
+@pytest.mark.parametrize("name", ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC"])
+def test_scikit_learns_own_parameters_are_taken(name):
+    model = getattr(widemargin, name)(**getattr(sklearn.svm, name)().get_params())
+    assert model.fit([[0], [1]], [0, 1]).certificate_.converged
+    assert not hasattr(model, "predict_proba")

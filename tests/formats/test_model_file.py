@@ -100,3 +100,11 @@ def test_released_models_still_open(record):
     X = (pd.DataFrame if isinstance(expected["X"], dict) else np.array)(expected["X"])
     result = getattr(model, expected["method"])(X)
     (assert_allclose if result.dtype == float else assert_array_equal)(result, expected["result"])
+
+
+def test_what_is_saved_can_be_opened(path, monkeypatch):
+    save(SVC().fit([[0], [1]], np.array(["a", "b"], np.dtypes.StringDType())), path)
+    monkeypatch.setattr("widemargin.formats.model_file._LONGEST_DOCUMENT", 5000)
+    with pytest.raises(ValueError, match="cannot be saved"):
+        save(SVC(kernel=kernels.Spectrum(1)).fit(["a" * 5000, "b"], [0, 1]), path)
+    assert load(path).predict([[1]]).tolist() == ["b"]

@@ -2,13 +2,15 @@ import os
 import subprocess
 import sys
 import threading
+import time
 import tracemalloc
 
 import pytest
+from numba.core import event
 from oracles import noisy_classes
 
 from widemargin import SVC
-from widemargin.runtime import memory, threads
+from widemargin.runtime import clock, memory, threads
 
 
 @pytest.mark.parametrize(
@@ -70,3 +72,12 @@ def test_memory_is_the_cache_two_copies_and_a_fixed_amount(n_rows, n_features):
 def test_the_command_line_starts_without_the_library():
     program = "import sys, widemargin.cli; print({'numpy', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_the_clock_stands_during_compilation():
+    with event.trigger_event("numba:compile"):
+        before = clock.seconds()
+        time.sleep(0.001)
+        assert clock.seconds() == before
+    time.sleep(0.001)
+    assert clock.seconds() > before

@@ -130,3 +130,12 @@ def test_the_range_of_nu_follows_the_class_weights(class_weight, largest_nu):
 
 def test_unscaled_data_gets_a_high_enough_c():
     assert SearchCV(LinearSVC()).fit(*load_breast_cancer(return_X_y=True)).best_score_ > 0.955
+
+
+@pytest.mark.parametrize("grid", [None, {"gamma": [1]}])
+def test_groups_stay_together_without_a_splitter(grid):
+    """Rows of a group are alike, and its label is noise, so only a leak scores well."""
+    random, groups = np.random.default_rng(0), np.arange(600) % 60
+    X = random.normal(size=(60, 5))[groups] + random.normal(0, 0.01, (600, 5))
+    search = SearchCV(SVC(), grid).fit(X, random.integers(2, size=60)[groups], groups=groups)
+    assert search.best_score_ < 0.75

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import noisy_classes, true_violation
+from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, SearchCV
 from widemargin.training import tournament
@@ -54,3 +55,10 @@ def test_a_search_on_one_held_matrix_scores_as_separate_fits():
     results = SearchCV(SVC(tol=1e-6), {"C": [1, 1e4, 30]}, cv=[split]).fit(X, y).cv_results_
     fits = [SVC(C=C, tol=1e-6).fit(X[:450], y[:450]) for C in (1, 1e4, 30)]
     assert_array_equal(results["mean_test_score"], [fit.score(X[450:], y[450:]) for fit in fits])
+
+
+@pytest.mark.parametrize("probability", [False, True])
+def test_late_pairs_stay_in_their_batches(probability, n_alone):
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        SVC(max_time=1e-9, probability=probability).fit(*noisy_classes(1500, 8, n_classes=8))
+    assert not n_alone

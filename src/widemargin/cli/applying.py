@@ -66,6 +66,8 @@ def predict(model_path: Path, data: Path, output: Path | None, arguments: dict[s
             f"{model_path} has no probabilities. They need classes, and training without "
             "--no-probabilities."
         )
+    if output is None and sys.stdout is None:
+        raise ValueError("Standard output is closed. Name a file with -o.")
     chunks = applying.apply(model, data, *(notes := Notes()).reading(arguments))
     with replacing(output) if output else nullcontext(sys.stdout.buffer) as file, blaming(data):
         file.writelines(_csv(model, chunks, arguments))

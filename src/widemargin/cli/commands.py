@@ -3,8 +3,10 @@
 import atexit
 import gc
 import io
+import signal
 import sys
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,8 @@ class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         gc.set_threshold(10**6)  # collecting during the imports would take a quarter of their time
         atexit.register(gc.freeze)
+        with suppress(ValueError):  # only the main thread may ask to remove its drafts when killed
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import click
@@ -15,7 +16,8 @@ _MOST_LISTED_COLUMNS, _MOST_TABLED_CLASSES = 60, 40
 
 def show(text: str, err: bool = False) -> None:
     """A user's text must not reach the terminal as control codes."""
-    click.echo("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), err=err)
+    with suppress(OSError) if err else nullcontext():  # a lost remark must not end the work
+        click.echo("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), err=err)
 
 
 class Notes(list[str]):

@@ -1,6 +1,7 @@
 """What `train` and `compare` do."""
 
 import sys
+from contextlib import suppress
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -45,14 +46,15 @@ def _prepare(data: Path, arguments: dict[str, Any], notes: Notes) -> tuple[Study
         fixed,
         not arguments.get("no_probabilities"),
         arguments["max_time"],
-        sys.stderr.isatty(),
+        sys.stderr is not None and sys.stderr.isatty(),
         lambda stage: show(f"{stage} ...", err=True),
     )
     tuning.Tuner(study, wishes)  # refuses settings that do not apply
     notes.flush()
     if not arguments["as_json"]:
-        show(f"{len(study.y):,} rows: {_task(study)}.")
-        show_columns({name: choice.reason for name, choice in study.plan.items()})
+        with suppress(OSError):  # the model is still wanted if no one reads these
+            show(f"{len(study.y):,} rows: {_task(study)}.")
+            show_columns({name: choice.reason for name, choice in study.plan.items()})
     return study, wishes
 
 
@@ -76,6 +78,8 @@ def _show_record(record: dict[str, Any], headline: str) -> None:
     if baseline:
         guess = f"{baseline['always']:.6g}" if headline == "r2" else repr(baseline["always"])
         show(f"Baseline {TITLES[headline]}: {baseline[headline]:.4f}, by always answering {guess}")
+        if scores[headline] < baseline[headline]:
+            show("The model does worse than the baseline.")
 
 
 def train(data: Path, output: Path, arguments: dict[str, Any]) -> None:

@@ -18,7 +18,7 @@ from widemargin.training.examples import check_two_classes
 
 
 def _has_probabilities(estimator: Any) -> bool:
-    if not estimator.probability:
+    if not estimator._calibrates:
         raise AttributeError("predict_proba is not available when probability=False")
     return True
 
@@ -34,6 +34,11 @@ class ClassifierBase(ClassifierMixin, Estimator):
         y = task.data.examples.y
         self.class_weight_ = class_weights(self.class_weight, self.classes_, y, task.weights)
         check_two_classes(np.bincount(y, task.weights, len(self.classes_)) * self.class_weight_)
+
+    @property
+    def _calibrates(self) -> bool:
+        """scikit-learn's `get_params` gives "deprecated" for its default."""
+        return self.probability not in (False, "deprecated")
 
     @property
     def _offset_sign(self) -> int:
@@ -54,7 +59,7 @@ class ClassifierBase(ClassifierMixin, Estimator):
 
     @property
     def _is_calibrated(self) -> bool:
-        return self.probability and len(getattr(self, "probA_", ())) > 0
+        return self._calibrates and len(getattr(self, "probA_", ())) > 0
 
     @property
     def _calibrated(self) -> Calibrated:

@@ -28,7 +28,7 @@ class _KernelClassifier(ClassifierBase, KernelEstimator):
         if one_vs_rest and self.decision_function_shape == "ovo":
             raise ValueError('decision_function_shape="ovo" needs multi_class="ovo".')
         return self._softened(
-            ClassRule(self.classes_, self.class_weight_, one_vs_rest, bool(self.probability))
+            ClassRule(self.classes_, self.class_weight_, one_vs_rest, self._calibrates)
         )
 
     def _problems(self) -> list[Problem]:

@@ -62,7 +62,7 @@ def _fit_linear(estimator: Any, stream: Stream, is_dense: bool) -> None:
     fit = train(stream)
     if is_classifier(estimator):
         estimator.class_count_, sigmoids = stream.census.totals, []
-        if estimator.probability:
+        if estimator._calibrates:
             sigmoids = calibrate_stream(stream, decisions(fit), lambda part: decisions(train(part)))
         estimator._keep_sigmoids(sigmoids)
     estimator._finish(fit, fit.weights if is_classifier(estimator) else fit.weights[0])
@@ -76,7 +76,7 @@ def _fit_kernel(estimator: Any, stream: Stream) -> None:
     vars(estimator).update({name: each for name, each in vars(model).items() if name.endswith("_")})
     estimator.n_rows_ = stream.census.n_rows
     estimator._assemble()
-    if getattr(estimator, "probability", False):
+    if getattr(estimator, "_calibrates", False):
         sigmoids = calibrate_stream(
             stream, model._decisions, lambda part: fit_by_violators(estimator, part)._decisions
         )

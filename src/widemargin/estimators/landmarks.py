@@ -30,7 +30,7 @@ def fit_on_landmarks(estimator: Any, stream: Stream, folds: Indices | None = Non
         estimator.n_iter_ = np.array(iterations, np.int32)
         estimator.n_support_ = np.bincount(landmarks.y, minlength=len(classes)).astype(np.int32)
         sigmoids = []
-        if estimator.probability:
+        if estimator._calibrates:
             sigmoids = calibrate_stream(
                 stream, fit.decisions(device), lambda part: train(part).decisions(device), folds
             )

@@ -123,7 +123,7 @@ class LinearSVC(ClassifierBase, _LinearEstimator):
             train, class_weights=self.class_weight_, rule=self._rule(self.penalty == "l1")
         )
         fit = train_task(task)
-        if self.probability:
+        if self._calibrates:
             fit = calibrate(task, fit, train_task, self.class_weight_)
         self.class_count_ = np.bincount(task.examples.y, task.weights, len(self.classes_))
         self._keep_sigmoids(fit.sigmoids)

@@ -59,7 +59,7 @@ RULES: Mapping[str, Rule] = {
     "fit_intercept": BOOLEAN,
     "intercept_scaling": number("a finite number", math.isfinite) | NONE,
     "shrinking": BOOLEAN,
-    "probability": BOOLEAN,
+    "probability": Rule(BOOLEAN.wanted, (BOOLEAN | one_of("deprecated")).accepts),
     "warm_start": BOOLEAN,
     "cache_size": one_of("auto") | number("a number of megabytes above 0", lambda value: value > 0),
     "class_weight": one_of("balanced") | instance("a dict", Mapping) | NONE,

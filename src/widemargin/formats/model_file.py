@@ -17,6 +17,7 @@ from widemargin.tables.model import TableModel
 
 _VERSION = 1
 _LONGEST_DOCUMENT = 2**28
+_TOO_LONG = "its text, such as strings and words, is over the format's limit of 256 MB"
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -26,9 +27,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     arrays: list[Array] = []
     value = encode(model, arrays)
     document = {"format": "widemargin", "version": _VERSION, "arrays": len(arrays), "model": value}
+    if len(text := json.dumps(document, indent=1)) > _LONGEST_DOCUMENT:
+        raise ValueError(f"The model cannot be saved: {_TOO_LONG}. Pickle it instead.")
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         # ZipInfo has a fixed date, so equal models give equal files.
-        archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(document, indent=1))
+        archive.writestr(zipfile.ZipInfo("model.json"), text)
         for position, array in enumerate(arrays):
             archive.writestr(zipfile.ZipInfo(f"arrays/{position}"), array.tobytes())
 
@@ -36,8 +39,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 def _read(archive: zipfile.ZipFile, size: int) -> Any:
     if sum(member.file_size for member in archive.infolist()) > size:
         raise ValueError("its contents are larger than the file")
-    if archive.getinfo("model.json").file_size > _LONGEST_DOCUMENT or 3 * size > available_bytes():
-        raise ValueError(f"at {size / 2**20:,.0f} MB it is too large for the memory or the format")
+    if archive.getinfo("model.json").file_size > _LONGEST_DOCUMENT:
+        raise ValueError(_TOO_LONG)
+    if 3 * size > available_bytes():
+        raise ValueError(f"at {size / 2**20:,.0f} MB it is too large for the available memory")
     document = json.loads(archive.read("model.json"))
     if document["format"] != "widemargin":
         raise ValueError("it belongs to another program")
@@ -50,6 +55,8 @@ def _read(archive: zipfile.ZipFile, size: int) -> Any:
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a model that `save`, `widemargin train` or LIBSVM wrote. No code in it is ever run."""
     with Path(path).open("rb") as file:
+        if not file.seekable():
+            raise ValueError(f"{path} is a pipe, but a model must be a file.")
         if b"svm_type" in file.peek()[:20]:
             return read_libsvm_model(path)
         try:

@@ -55,7 +55,7 @@ def encode(value: Any, arrays: list[Array]) -> Any:
     if sparse.issparse(value):
         parts = [value.data, value.indices, value.indptr]
         return {"csr": encode(parts, arrays), "shape": list(value.shape)}
-    if isinstance(value, np.ndarray) and value.dtype == object:
+    if isinstance(value, np.ndarray) and value.dtype.hasobject:
         return {"objects": encode(value.tolist(), arrays)}
     if isinstance(value, np.ndarray):
         arrays.append(np.ascontiguousarray(value))

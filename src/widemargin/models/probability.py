@@ -8,6 +8,8 @@ from scipy import special
 
 from widemargin.models.voting import Classifier
 from widemargin.runtime.arrays import Data, Floats, Indices
+from widemargin.runtime.compiler import compiled_with
+from widemargin.solvers import cholesky
 
 LEAST_CHANCE = 1e-7  # no duel is certain, which keeps the coupling's equations solvable
 
@@ -17,20 +19,31 @@ def _pairs(n_classes: int) -> tuple[Indices, ...]:
     return np.triu_indices(n_classes, 1)
 
 
+@compiled_with(cholesky)
 def couple(wins: Floats, n_classes: int) -> Floats:
     """The distributions p that best agree with wins[row, duel] = p[first] / (p[first] + p[second]).
 
     This is the second method of Wu, Lin and Weng (JMLR 5, 2004), solved exactly. It minimises
     p' Q p with p summing to 1, so (Q + 1 1') p is constant.
     """
-    first, second = _pairs(n_classes)
-    beats = np.zeros((len(wins), n_classes, n_classes))
-    beats[:, first, second] = wins = np.clip(wins, LEAST_CHANCE, 1 - LEAST_CHANCE)
-    beats[:, second, first] = 1 - wins
-    system, own = 1 - beats * beats.transpose(0, 2, 1), np.arange(n_classes)
-    system[:, own, own] += np.einsum("rjk,rjk->rk", beats, beats)
-    shares = np.maximum(np.linalg.solve(system, np.ones(n_classes)), 0)
-    return shares / shares.sum(axis=1, keepdims=True)
+    shares, ones = np.empty((len(wins), n_classes)), np.ones(n_classes)
+    system, diagonal = np.empty((n_classes, n_classes)), np.empty(n_classes)
+    for row, line in enumerate(wins):
+        duel = 0
+        diagonal[:] = 1.0
+        for first in range(n_classes):
+            for second in range(first + 1, n_classes):
+                win = min(max(line[duel], LEAST_CHANCE), 1 - LEAST_CHANCE)
+                system[second, first] = 1 - win * (1 - win)
+                diagonal[first] += (1 - win) ** 2
+                diagonal[second] += win**2
+                duel += 1
+        cholesky.factorise(system, 1.0, diagonal, system)
+        solution = np.maximum(cholesky.substitute(system, ones), 0.0)
+        for place in range(n_classes):
+            shares[row, place] = solution[place]
+        shares[row] /= solution.sum()
+    return shares
 
 
 @dataclass(frozen=True)
@@ -52,7 +65,7 @@ class Calibrated:
         else:
             first, second = _pairs(len(was_seen))
             wins = special.expit(log_odds[:, was_seen[first] & was_seen[second]])
-            result[:, was_seen] = couple(wins, int(was_seen.sum()))
+            result[:, was_seen] = couple(np.ascontiguousarray(wins), int(was_seen.sum()))
         return result
 
     def __call__(self, X: Data, n_jobs: int | None) -> Floats:

@@ -21,6 +21,8 @@ def available_bytes() -> int:
     for limit_file, usage_file in _CONTAINER_FILES:
         if limit_file.exists() and (limit := limit_file.read_text().strip()).isdecimal():
             available = min(available, int(limit) - int(usage_file.read_text()))
+    if hasattr(psutil, "RLIMIT_AS") and (most := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        available = min(available, most - psutil.Process().memory_info().vms)  # as by ulimit -v
     return max(available, 0)
 
 

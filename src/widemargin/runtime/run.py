@@ -2,9 +2,9 @@
 
 import math
 import threading
-import time
 from typing import Any, Self
 
+from widemargin.runtime import clock
 from widemargin.runtime.threads import Workers, thread_count
 
 _PATIENCE_SECONDS, _LONG_SECONDS = 10, 300
@@ -17,8 +17,8 @@ class Run(Workers):
         self, n_jobs: int | None = None, max_time: float | None = None, verbose: bool = False
     ) -> None:
         super().__init__(thread_count(n_jobs))
-        self._deadline = time.monotonic() + (math.inf if max_time is None else max_time)
-        self._verbose, self._begun = verbose, time.monotonic()
+        self._deadline = clock.seconds() + (math.inf if max_time is None else max_time)
+        self._verbose, self._begun = verbose, clock.seconds()
         self.advice = ""  # for the progress line of a fit that looks set to take very long
         self._bar: Any = None
         self._lock = threading.Lock()
@@ -32,7 +32,7 @@ class Run(Workers):
         """It shows no progress, and ends no later than this run."""
         branch = super().branch()
         branch._verbose, branch._bar = False, None
-        branch._deadline = min(self._deadline, time.monotonic() + (max_time or math.inf))
+        branch._deadline = min(self._deadline, clock.seconds() + (max_time or math.inf))
         return branch
 
     @property
@@ -41,7 +41,7 @@ class Run(Workers):
 
     @property
     def out_of_time(self) -> bool:
-        return time.monotonic() > self._deadline
+        return clock.seconds() > self._deadline
 
     def expect(self, n_problems: int, activity: str = "fitting") -> None:
         """Open the progress bar, or lengthen it."""
@@ -57,7 +57,7 @@ class Run(Workers):
         """Report that a further share of one problem is done."""
         if self._bar is not None:
             with self._lock:
-                elapsed, done = time.monotonic() - self._begun, self._bar.n / self._bar.total
+                elapsed, done = clock.seconds() - self._begun, self._bar.n / self._bar.total
                 if self.advice and elapsed > max(_PATIENCE_SECONDS, done * _LONG_SECONDS):
                     status = f"{status}; {self.advice}"
                 self._bar.set_postfix_str(status, refresh=False)

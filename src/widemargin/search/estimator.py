@@ -1,18 +1,23 @@
 """`SearchCV`."""
 
 import time
-import warnings
 from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    ParameterGrid,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    check_cv,
+)
 from sklearn.utils import indexable
 
-from widemargin.estimators.convergence import warn_unless_converged
+from widemargin.estimators.convergence import time_limit
 from widemargin.estimators.lazy import is_lazy
 from widemargin.estimators.parameters import (
     BOOLEAN,
@@ -24,6 +29,7 @@ from widemargin.estimators.parameters import (
     store_arguments,
 )
 from widemargin.estimators.weights import sample_weights
+from widemargin.runtime import clock
 from widemargin.runtime.arrays import Data, count_rows
 from widemargin.runtime.run import Run
 from widemargin.search.candidates import Candidate, configured, split
@@ -94,7 +100,7 @@ class SearchCV(GridSearchCV):
         **parameters: Any,
     ) -> Self:
         """`sample_weight` weighs the SVM's fits and scores. `step__name` goes to that step."""
-        begun = time.monotonic()
+        begun = clock.seconds()
         check_parameters(self, _RULES)
         if is_lazy(X):
             raise ValueError(
@@ -129,7 +135,7 @@ class SearchCV(GridSearchCV):
         if self.refit or not self.multimetric_:
             self._choose(self._deciding_metric(metrics))
         if self.refit:
-            self._refit(sample, self.max_time and self.max_time - (time.monotonic() - begun))
+            self._refit(sample, self.max_time and self.max_time - (clock.seconds() - begun))
         return self
 
     def _deciding_metric(self, metrics: list[str]) -> str:
@@ -142,6 +148,18 @@ class SearchCV(GridSearchCV):
             )
         return self.refit
 
+    def _splitter(self, y: Any, has_groups: bool, is_automatic: bool) -> Any:
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        if not (self.cv is None or isinstance(self.cv, Integral)):
+            return splitter
+        kind = type(splitter)
+        if has_groups:
+            kind = StratifiedGroupKFold if kind is StratifiedKFold else GroupKFold
+        # Files are often sorted. A plain grid keeps GridSearchCV's folds.
+        return kind(
+            splitter.n_splits, shuffle=is_automatic, random_state=0 if is_automatic else None
+        )
+
     def _search(self, sample: Sample, scoring: Scoring, groups: Any) -> list[Trial]:
         _, prefix, svm = split(self.estimator)
         grids = automatic_grid(svm, prefix) if self.param_grid is None else self.param_grid
@@ -149,11 +167,7 @@ class SearchCV(GridSearchCV):
         is_automatic = any(map(has_ranges, grids))
         settings = [] if is_automatic else list(ParameterGrid(grids))
         candidates = [Candidate.of(self.estimator, each) for each in settings]
-        splitter = check_cv(self.cv, sample.y, classifier=is_classifier(svm))
-        if is_automatic and (
-            self.cv is None or isinstance(self.cv, Integral)
-        ):  # files are often sorted
-            splitter = type(splitter)(splitter.n_splits, shuffle=True, random_state=0)
+        splitter = self._splitter(sample.y, groups is not None, is_automatic)
         rows = np.arange(count_rows(sample.X))
         splits = [
             (rows[train], rows[test]) for train, test in splitter.split(sample.X, sample.y, groups)
@@ -200,13 +214,10 @@ class SearchCV(GridSearchCV):
             svm.set_params(max_time=min(max(time_left, 1e-3), svm.max_time or np.inf))
         svm.set_params(n_jobs=self.n_jobs or svm.n_jobs)
         weights = {} if sample.weights is None else {f"{prefix}sample_weight": sample.weights}
-        with warnings.catch_warnings():  # so that a warning can name the user's own limit
-            warnings.filterwarnings("ignore", r".*\(max_time=", ConvergenceWarning)
+        with time_limit.set(("max_time", self.max_time or svm.max_time)):
             self.best_estimator_ = model.fit(
                 sample.X, sample.y, **weights, **sample.step_parameters
             )
-        if svm.certificate_.reason == "max_time":
-            warn_unless_converged(svm.set_params(max_time=self.max_time or own["max_time"]))
         svm.set_params(**own)
         self.refit_time_ = time.perf_counter() - begun
         if hasattr(model, "feature_names_in_"):

@@ -15,12 +15,12 @@ from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.runtime.compiler import compiled_with, inlined
 from widemargin.runtime.lanes import aligned, padded
 from widemargin.solvers import proof, smo, variables
-from widemargin.solvers.certificate import Certificate, Limits
+from widemargin.solvers.certificate import Certificate, Limits, Reason
 from widemargin.solvers.kernel import Solution
 from widemargin.solvers.variables import Variables
 
 _SET, _KEPT, _ROUND_SHARE = 128, 64, 0.1
-_STEPS_PER_VARIABLE = 20
+_STEPS_PER_VARIABLE, _LATE_STEPS = 20, 50
 _VIOLATION, _LEVEL, _OBJECTIVE, _GAP, _STEPS, _ERROR, _SQUARED_NORM = range(7)
 
 
@@ -103,13 +103,22 @@ class Outcome(NamedTuple):
 
 
 def solve_batch(
-    problems: DualProblem, members: Indices, matrix: Floats, size: Floats, limits: Limits
+    problems: DualProblem,
+    members: Indices,
+    matrix: Floats,
+    size: Floats,
+    limits: Limits,
+    is_late: bool,
 ) -> Outcome:
-    """Each group of `problems` is a problem of its own. `matrix` is K(members, members)."""
+    """Each group of `problems` is a problem of its own. `matrix` is K(members, members).
+
+    If time is up, each gets a few steps, and counts as solved.
+    """
     beta, residual, edges = problems.start.copy(), problems.targets.copy(), problems.edges
     places = np.searchsorted(members, problems.rows)
     whole = Variables(places, beta, residual, problems.lower, problems.upper, edges)
     most_steps = limits.max_iter if limits.max_iter >= 0 else np.inf
+    most_steps = min(most_steps, _LATE_STEPS) if is_late else most_steps
     reports = np.empty((len(edges) - 1, 7))
     _solve(
         whole, problems.targets, matrix, size[members], np.array([limits.tol, most_steps]), reports
@@ -125,8 +134,10 @@ def solve_batch(
     for number, report in enumerate(reports.tolist()):
         violation, level, objective, gap, n_steps, error, squared_norm = report
         own = slice(cuts[number], cuts[number + 1])
-        certificate = Certificate(violation, objective, gap, int(n_steps), "converged")
-        is_solved = violation <= limits.tol and error < 1e-6 * limits.tol and abs(level) < np.inf
+        reason: Reason = "converged" if violation <= limits.tol else "max_time"
+        certificate = Certificate(violation, objective, gap, int(n_steps), reason)
+        is_precise = error < 1e-6 * limits.tol and abs(level) < np.inf
+        is_solved = is_precise and (is_late or certificate.converged)
         solution = Solution(rows[own], coefficients[own], 1.0, level, certificate, squared_norm)
         solutions.append(solution if is_solved else None)
     return Outcome(

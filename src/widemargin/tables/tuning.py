@@ -1,6 +1,5 @@
 """From a study to a model: search, score on held-out rows, and refit on all."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,7 +8,9 @@ import numpy as np
 from sklearn.base import clone
 
 from widemargin.estimators import SVC, SVR, OneClassSVM
+from widemargin.estimators.convergence import time_limit
 from widemargin.kernels import Mismatch, Spectrum
+from widemargin.runtime import clock
 from widemargin.runtime.arrays import Array, Data, Indices
 from widemargin.runtime.device import CPU
 from widemargin.search import SearchCV
@@ -66,7 +67,7 @@ class Encoded:
 
 class Tuner:
     def __init__(self, study: Study, wishes: Wishes) -> None:
-        self.study, self.wishes, self._begun = study, wishes, time.monotonic()
+        self.study, self.wishes, self._begun = study, wishes, clock.seconds()
         self.trials: list[dict[str, Any]] = []
         self._fixed, kind = dict(wishes.fixed), _ESTIMATORS[study.task]
         kernel = self._fixed.get("kernel")
@@ -92,7 +93,7 @@ class Tuner:
         """A share of the time that is left."""
         if self.wishes.max_time is None:
             return None
-        return max(share * (self.wishes.max_time - (time.monotonic() - self._begun)), 1e-3)
+        return max(share * (self.wishes.max_time - (clock.seconds() - self._begun)), 1e-3)
 
     def _in_units(self, data: Encoded) -> Any:
         """The user's epsilon is in the target's unit."""
@@ -147,9 +148,9 @@ class Tuner:
         training_set = estimator._training_set(data.X, data.y, None)
         if data.splitter.groups is not None or data.splitter.order is not None:
             training_set.folds = data.splitter.parts()
-        estimator._fit(training_set).set_params(
-            verbose=False, max_time=None, n_jobs=None, device=CPU
-        )
+        with time_limit.set(("--max-time", self.wishes.max_time)):
+            estimator._fit(training_set)
+        estimator.set_params(verbose=False, max_time=None, n_jobs=None, device=CPU)
         return TableModel(self.study.source, data.encoding, data.target, estimator)
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.runtime.arrays import Array, Data, Floats, Indices
-from widemargin.runtime.compiler import compiled
+from widemargin.runtime.compiler import compiled, inlined
 from widemargin.runtime.run import Run
 from widemargin.solvers import Certificate
 from widemargin.training.examples import DistinctRows
@@ -69,16 +69,17 @@ class Holdout(NamedTuple):
         return Holdout(self.weights[:, points] * factors, self.copies[points])
 
 
-@compiled
-def _cross_entropy(values: Floats, targets: Floats, weights: Floats, line: Floats) -> Floats:
+@inlined
+def _cross_entropy(rows: Floats, slope: float, offset: float) -> Floats:
     """Its value, then its two first and three second derivatives by slope and offset."""
     result = np.zeros(6)
-    for row, value in enumerate(values):
-        log_odds = line[0] * value + line[1]
+    for row in range(len(rows)):
+        value, target, weight = rows[row, 0], rows[row, 1], rows[row, 2]
+        log_odds = slope * value + offset
         odds = math.exp(-abs(log_odds))
         chance = (1.0 if log_odds > 0 else odds) / (1 + odds)
-        error, bend = weights[row] * (chance - targets[row]), weights[row] * odds / (1 + odds) ** 2
-        result[0] += weights[row] * (math.log1p(odds) + max(log_odds, 0) - targets[row] * log_odds)
+        error, bend = weight * (chance - target), weight * odds / (1 + odds) ** 2
+        result[0] += weight * (math.log1p(odds) + max(log_odds, 0) - target * log_odds)
         result[1] += error * value
         result[2] += error
         result[3] += bend * value * value
@@ -87,32 +88,55 @@ def _cross_entropy(values: Floats, targets: Floats, weights: Floats, line: Float
     return result
 
 
-def _best_line(values: Floats, targets: Floats, weights: Floats, offset: float) -> Floats:
-    line = np.array([0.0, offset])
-    terms = _cross_entropy(values, targets, weights, line)
+@inlined
+def _best_line(rows: Floats, offset: float) -> tuple[float, float]:
+    """By Newton's method, for rows of a value, a target and a weight."""
+    slope, terms = 0.0, _cross_entropy(rows, 0.0, offset)
     for _ in range(100):
-        loss, by_slope, by_offset, a, b, c = terms.tolist()
-        a, c = a * (1 + 1e-12) + 1e-100, c * (1 + 1e-12) + 1e-100
-        step = np.array([b * by_offset - c * by_slope, b * by_slope - a * by_offset]) / (
-            a * c - b * b
+        loss, by_slope, by_offset, a, b, c = (
+            terms[0],
+            terms[1],
+            terms[2],
+            terms[3],
+            terms[4],
+            terms[5],
         )
-        if -(step[0] * by_slope + step[1] * by_offset) <= 1e-10 * loss:
-            return line + step
-        while (terms := _cross_entropy(values, targets, weights, line + step))[0] > loss:
-            step /= 2
-        line += step
-    return line
+        a, c = a * (1 + 1e-12) + 1e-100, c * (1 + 1e-12) + 1e-100
+        rise = (b * by_offset - c * by_slope) / (a * c - b * b)
+        shift = (b * by_slope - a * by_offset) / (a * c - b * b)
+        if -(rise * by_slope + shift * by_offset) <= 1e-10 * loss:
+            return slope + rise, offset + shift
+        terms = _cross_entropy(rows, slope + rise, offset + shift)
+        while terms[0] > loss:
+            rise, shift = rise / 2, shift / 2
+            terms = _cross_entropy(rows, slope + rise, offset + shift)
+        slope, offset = slope + rise, offset + shift
+    return slope, offset
 
 
-def _rising_sigmoid(
-    values: Floats, targets: Floats, weights: Floats, offset: float
-) -> Sigmoid | None:
-    middle = float(np.average(values, weights=weights))
-    spread = math.sqrt(np.average(np.square(values - middle), weights=weights))
-    if not spread > 1e-12 * abs(middle):
-        return None
-    slope, offset = _best_line((values - middle) / spread, targets, weights, offset).tolist()
-    return Sigmoid(slope / spread, offset - slope * middle / spread) if slope > 1e-9 else None
+@compiled
+def _rising_line(values: Floats, targets: Floats, weights: Floats) -> tuple[float, float]:
+    """The slope and offset. Where no line rises, they are 0 and the prior log odds."""
+    rows, count = np.empty((values.size, 3)), 0
+    total, share, used, middle, squares, n_positive = weights.sum(), 0.0, 0.0, 0.0, 0.0, 0
+    for fold, point in np.ndindex(values.shape):
+        value, target = float(values[fold, point]), float(targets[point])
+        weight = float(weights[fold, point] / total)
+        share += weight * target
+        if weight > 0 and not np.isnan(value):
+            rows[count, 0], rows[count, 1], rows[count, 2] = value, target, weight
+            count, n_positive = count + 1, n_positive + (target > 0.5)
+            used, middle = used + weight, middle + weight * value
+    prior, middle = math.log(share / (1 - share)), middle / used
+    for row in range(count):
+        squares += rows[row, 2] * (rows[row, 0] - middle) ** 2
+    spread = math.sqrt(squares / used)
+    if not (0 < n_positive < count and spread > 1e-12 * abs(middle)):
+        return 0.0, prior
+    for row in range(count):
+        rows[row, 0] = (rows[row, 0] - middle) / spread
+    slope, offset = _best_line(rows[:count], prior)
+    return (slope / spread, offset - slope * middle / spread) if slope > 1e-9 else (0.0, prior)
 
 
 def fit_sigmoid(
@@ -125,17 +149,11 @@ def fit_sigmoid(
     """
     counts = np.bincount(is_positive, holdout.copies, 2)
     targets = np.where(is_positive, (counts[1] + 1) / (counts[1] + 2), 1 / (counts[0] + 2))
-    weights = holdout.weights / holdout.weights.sum()
-    share = float((weights * targets).sum())
-    prior, found = math.log(share / (1 - share)), None
-    folds, points = np.nonzero((weights > 0) & ~np.isnan(values))
-    if 0 < is_positive[points].sum() < len(points):
-        found = _rising_sigmoid(
-            values[folds, points], targets[points], weights[folds, points], prior
-        )
-    if found is None and counts.min() < N_FOLDS:
-        found = _rising_sigmoid(own_values(), targets, weights.sum(axis=0), prior)
-    return found or Sigmoid(_TOKEN_SLOPE, prior)
+    weights = np.ascontiguousarray(holdout.weights)
+    slope, offset = _rising_line(np.ascontiguousarray(values), targets, weights)
+    if not slope and counts.min() < N_FOLDS:
+        slope, offset = _rising_line(own_values()[None], targets, weights.sum(axis=0)[None])
+    return Sigmoid(slope or _TOKEN_SLOPE, offset)
 
 
 def with_folds(certificate: Certificate, folds: Sequence[Certificate]) -> Certificate:

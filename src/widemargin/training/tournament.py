@@ -1,6 +1,7 @@
 """Solving a classifier's two-class problems, and their folds for probabilities."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -166,8 +167,6 @@ class _Tournament:
     def fight_together(self, pairs: tuple[Indices, Indices]) -> dict[int, Result]:
         """The results of those pairs that a batch can finish."""
         trainer, y = self.trainer, self.trainer.distinct.y
-        if self._run.out_of_time:
-            return {}
         if self._holds_matrix:
             members, matrix = np.arange(len(y)), trainer.grams.matrix()
         else:
@@ -179,29 +178,33 @@ class _Tournament:
             batch, matrix, trainer.bounds, self._start, numbers
         ).solutions
         wholes = [each for each in solutions if each is not None]
-        sigmoids: list[Sigmoid | None] = [None] * len(numbers)
+        results = [Result(each) if each else None for each in solutions]
         if self._rule.calibrated and len(wholes) == len(numbers):
-            sigmoids = self._calibrate_together(batch, matrix, wholes)
-        self._run.advance(len(wholes) + N_FOLDS * sum(map(bool, sigmoids)), "")
-        triples = zip(numbers, solutions, sigmoids, strict=True)
-        return {number: Result(each, sigmoid) for number, each, sigmoid in triples if each}
+            results = list(self._calibrate_together(batch, matrix, wholes))
+        n_calibrated = sum(bool(each and each.sigmoid) for each in results)
+        self._run.advance(len(wholes) + N_FOLDS * n_calibrated, "")
+        return {number: each for number, each in zip(numbers, results, strict=True) if each}
 
     def _calibrate_together(
         self, batch: Batch, matrix: Floats, wholes: list[Solution]
-    ) -> list[Sigmoid | None]:
+    ) -> Iterator[Result]:
         trainer, start = self.trainer, self.trainer.start_of_parts(wholes)
         folds = [
             trainer.solve_batch(batch, matrix, trainer.bounds * share, start, range(len(wholes)))
             for share in self._holdout[1]
         ]
-        values, sigmoids = np.array([fold.values for fold in folds]), list[Sigmoid | None]()
+        values = np.array([fold.values for fold in folds])
         for place, whole in enumerate(wholes):
+            proofs = [part.certificate for fold in folds if (part := fold.solutions[place])]
+            if len(proofs) < N_FOLDS:
+                yield Result(whole)
+                continue
+            if not all(each.converged for each in proofs):
+                whole = replace(whole, certificate=with_folds(whole.certificate, proofs))
             own = np.arange(batch.edges[place], batch.edges[place + 1])
             own = own[trainer.bounds[batch.rows[own]] > 0]
-            is_solved = all(fold.solutions[place] for fold in folds)
-            arguments = whole, batch.rows[own], batch.signs[own], values[:, own]
-            sigmoids.append(self._sigmoid(*arguments) if is_solved else None)
-        return sigmoids
+            sigmoid = self._sigmoid(whole, batch.rows[own], batch.signs[own], values[:, own])
+            yield Result(whole, sigmoid)
 
 
 def train_classifier(task: Task, rule: ClassRule, kernel: Kernel, use: GramUse) -> Fit:

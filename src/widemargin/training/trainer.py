@@ -144,7 +144,8 @@ class Trainer:
         numbers: Sequence[int],
     ) -> Outcome:
         problems = self._started(batch.problems(bounds), start, numbers)
-        return solve_batch(problems, batch.members, matrix, self._gram.size, self._task.limits)
+        limits, is_late = self._task.limits, self._task.run.out_of_time
+        return solve_batch(problems, batch.members, matrix, self._gram.size, limits, is_late)
 
     def values(self, solution: Solution, points: Indices) -> Floats:
         """A solution's decision values at some points, which rise."""
