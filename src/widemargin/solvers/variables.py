@@ -7,6 +7,8 @@ import numpy as np
 from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.runtime.compiler import brief, inlined
 
+_GATES = np.array([-np.inf, 0.0])  # added to a residual, the first hides it
+
 
 class Variables(NamedTuple):
     rows: Indices
@@ -67,10 +69,13 @@ def extremes(variables: Variables) -> Floats:
     for group in range(len(result)):
         top, bottom = -np.inf, np.inf
         for i in range(np.uintp(edges[group]), np.uintp(edges[group + 1])):
-            if residual[i] > top and beta[i] < upper[i]:
-                top = residual[i]
-            if residual[i] < bottom and beta[i] > lower[i]:
-                bottom = residual[i]
+            # A variable at a bound is often the more extreme, so a test of that would mispredict.
+            rising = residual[i] + _GATES[np.uintp(beta[i] < upper[i])]
+            falling = residual[i] - _GATES[np.uintp(beta[i] > lower[i])]
+            if rising > top:
+                top = rising
+            if falling < bottom:
+                bottom = falling
         result[group, 0], result[group, 1] = top, bottom
     return result
 
@@ -117,8 +122,9 @@ def _mark_worst(
     for slot in range(count):
         keys[slot], items[slot] = sign * bound, -1
     for i in range(np.uintp(edges[group]), np.uintp(edges[group + 1])):
-        if sign * residual[i] > keys[0] and beta[i] != limit[i] and not chosen[i]:
-            _replace_least(keys, items, sign * residual[i], i)
+        key = sign * residual[i] + _GATES[np.uintp(beta[i] != limit[i])]
+        if key > keys[0] and not chosen[i]:
+            _replace_least(keys, items, key, i)
     n_marked = 0
     for item in items:
         if item >= 0:
