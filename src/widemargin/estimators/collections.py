@@ -94,7 +94,6 @@ class _Block(NamedTuple):
     X: Any
     y: Any
     weights: Any
-    checksum: int | None = None
 
 
 @dataclass(frozen=True)
@@ -118,12 +117,12 @@ class _Reader:
         return part, zlib.crc32(hashes)
 
     def checksum(self, *block: Any) -> int:
-        return self.read(*block[:-1])[1]
+        return self.read(*block)[1]
 
-    def visit(self, job: Callable[[Part], Any], *block: Any) -> Any:
-        part, checksum = self.read(*block[:-1])
+    def visit(self, job: Callable[[Part], Any], expected: int, *block: Any) -> Any:
+        part, checksum = self.read(*block)
         # Raised on a worker, it would be logged as a failure even if sorting then mends it.
-        return job(part) if checksum == block[-1] else UnsteadyRowsError
+        return job(part) if checksum == expected else UnsteadyRowsError
 
 
 def _merged(join: Any, *results: Any) -> Any:
@@ -139,6 +138,7 @@ class DaskPartitions(Partitions):
     n_rows: int
     is_dense: bool
     reader: _Reader = field(default_factory=_Reader)
+    checksums: tuple[int, ...] = ()  # of the blocks, once they are sealed
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any) -> DaskPartitions:
@@ -164,8 +164,7 @@ class DaskPartitions(Partitions):
         """Ready for visits, each of which checks that the rows are still these."""
         reader = _Reader(classes, sorts)
         checksums = dask.compute(*(dask.delayed(reader.checksum)(*block) for block in self.blocks))
-        pairs = zip(self.blocks, checksums, strict=True)
-        return replace(self, reader=reader, blocks=[each._replace(checksum=n) for each, n in pairs])
+        return replace(self, reader=reader, checksums=checksums)
 
     def reduce[Result](self, work: Callable[[Part], Result], join: Callable[..., Any]) -> Result:
         job = dask.delayed(
@@ -173,7 +172,8 @@ class DaskPartitions(Partitions):
             traverse=False,
             pure=False,
         )
-        results = [job(*block) for block in self.blocks]
+        pairs = zip(self.checksums, self.blocks, strict=True)
+        results = [job(checksum, *block) for checksum, block in pairs]
         while len(results) > 1:
             merge = dask.delayed(partial(_merged, join), pure=False)
             results = [merge(*results[run]) for run in spans(len(results), _FAN_IN)]

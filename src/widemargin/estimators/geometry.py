@@ -14,6 +14,7 @@ from widemargin.estimators.explanation import Explanation, explain
 from widemargin.estimators.lazy import computed
 from widemargin.estimators.weights import quantities
 from widemargin.models import Decisions, Expansion, geometry
+from widemargin.models.pairs import pairs_of
 from widemargin.runtime.arrays import Array, Data, Floats, take_rows
 
 
@@ -41,7 +42,7 @@ class Geometry(Estimator):
             return [(classes[1], classes[0])]
         if self._classifier.one_vs_rest:
             return [(each, None) for each in classes]
-        pairs = zip(*np.triu_indices(len(classes), 1), strict=True)
+        pairs = zip(*pairs_of(len(classes)), strict=True)
         return [(classes[first], classes[second]) for first, second in pairs]
 
     def _place_of(self, problem: Any) -> int:

@@ -18,7 +18,7 @@ from widemargin.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from widemargin.estimators.common import public_sparse
 from widemargin.formats.atomic import replacing
 from widemargin.kernels.gamma import Spread
-from widemargin.models.pairs import by_vector, packed, pair_number
+from widemargin.models.pairs import by_vector, packed, pair_number, pairs_of
 from widemargin.runtime.arrays import Array, Floats, Indices, dense
 from widemargin.tables.files import text_lines
 from widemargin.tables.libsvm import batches, parse_lines, stacked
@@ -58,7 +58,7 @@ class _Duels:
 
     def reordered(self, order: Indices) -> tuple[_Duels, Indices]:
         """With class `order[k]` in place k. Also the support vectors' new order."""
-        first, second = (order[side] for side in np.triu_indices(len(order), 1))
+        first, second = (order[side] for side in pairs_of(len(order)))
         pairs, signs = pair_number(first, second, len(order)), np.where(first < second, 1.0, -1.0)
         places = np.repeat(np.argsort(order), self.counts)
         vectors = np.argsort(places, kind="stable")

@@ -11,6 +11,7 @@ import numpy as np
 
 from widemargin import kernels
 from widemargin.models import Calibrated, Classifier, Decisions, Expansion, Hyperplanes
+from widemargin.models.pairs import pairs_of
 from widemargin.models.probability import LEAST_CHANCE
 from widemargin.runtime.arrays import Array, Floats, dense
 from widemargin.tables.encoders import Indexed, Numbers
@@ -172,7 +173,7 @@ def _class_scores(graph: _Graph, classifier: Classifier, values: str, breaks_tie
         return graph.Mul(values, [-1.0, 1.0])
     if classifier.one_vs_rest:
         return graph.Where(classifier.was_seen, values, -np.inf)
-    first, second = np.triu_indices(n_classes, 1)
+    first, second = pairs_of(n_classes)
     _check_size(len(first) * n_classes)
     sides = np.eye(n_classes)[first] - np.eye(n_classes)[second]
     leads = graph.MatMul(graph.Where(graph.Greater(values, 0.0), 0.5, -0.5), sides)
@@ -186,7 +187,7 @@ def _class_scores(graph: _Graph, classifier: Classifier, values: str, breaks_tie
 
 def _coupled(graph: _Graph, wins: str, n_classes: int) -> str:
     """The equations of `models.probability.couple`, solved by Gauss-Jordan elimination."""
-    first, second = np.triu_indices(n_classes, 1)
+    first, second = pairs_of(n_classes)
     wins = graph.Max(graph.Min(wins, 1 - LEAST_CHANCE), LEAST_CHANCE)
     both = graph.Concat(wins, graph.Sub(1.0, wins), axis=1)
     places, identity = np.zeros((n_classes, n_classes), int), np.eye(n_classes)
@@ -211,7 +212,7 @@ def _probabilities(graph: _Graph, calibrated: Calibrated, values: str) -> str:
         log_odds = graph.Mul(log_odds, [-1.0, 1.0])
     shares = graph.Reciprocal(graph.Add(graph.Exp(graph.Min(graph.Neg(log_odds), 700.0)), 1.0))
     if len(was_seen) > 2 and not classifier.one_vs_rest:
-        first, second = np.triu_indices(len(was_seen), 1)
+        first, second = pairs_of(len(was_seen))
         wins = graph.Gather(shares, np.flatnonzero(was_seen[first] & was_seen[second]), axis=1)
         shares = graph.MatMul(
             _coupled(graph, wins, was_seen.sum()), np.eye(len(was_seen))[was_seen]

@@ -65,6 +65,8 @@ class Gram:
         sums: Floats,
     ) -> None:
         """sums += K(targets, sources) @ weights. The targets rise."""
+        if not len(targets):
+            return
         if precision is np.float64 and self._is_worth_mirroring(min(len(targets), len(sources))):
             places = np.searchsorted(targets[:-1], sources)
             is_both = targets[places] == sources
@@ -76,7 +78,7 @@ class Gram:
                 sums[others] += other_sums
                 sums[places] += self._mirrored_sums(both, own_weights)
                 sources, weights = sources[~is_both], weights[~is_both]
-        for run in spans(len(sources) * (len(targets) > 0), self._n_columns):
+        for run in spans(len(sources), self._n_columns):
             self._add_columns(targets, sources[run], weights[run], precision, sums)
 
     def _is_worth_mirroring(self, n_points: int) -> bool:

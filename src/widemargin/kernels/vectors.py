@@ -130,8 +130,7 @@ class VectorPoints(Points):
 
     @cached_property
     def _all_columns(self) -> DenseColumns:
-        assert isinstance(self.store, DenseStore)
-        return self.store.columns(np.arange(len(self.store.norms)), np.float64, keep=True)
+        return self.kept_columns(np.arange(len(self.store.norms)), np.float64).packed
 
     def kept_columns(self, index: Indices, precision: Precision) -> Columns:
         assert isinstance(self.store, DenseStore)

@@ -1,22 +1,17 @@
 """From decision values to the classes' probabilities."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from scipy import special
 
+from widemargin.models.pairs import pairs_of
 from widemargin.models.voting import Classifier
-from widemargin.runtime.arrays import Data, Floats, Indices
+from widemargin.runtime.arrays import Data, Floats
 from widemargin.runtime.compiler import compiled_with
 from widemargin.solvers import cholesky
 
 LEAST_CHANCE = 1e-7  # no duel is certain, which keeps the coupling's equations solvable
-
-
-@lru_cache(4)
-def _pairs(n_classes: int) -> tuple[Indices, ...]:
-    return np.triu_indices(n_classes, 1)
 
 
 @compiled_with(cholesky)
@@ -63,7 +58,7 @@ class Calibrated:
         if self.classifier.one_vs_rest:
             result[:, was_seen] = special.softmax(special.log_expit(log_odds[:, was_seen]), axis=1)
         else:
-            first, second = _pairs(len(was_seen))
+            first, second = pairs_of(len(was_seen))
             wins = special.expit(log_odds[:, was_seen[first] & was_seen[second]])
             result[:, was_seen] = couple(np.ascontiguousarray(wins), int(was_seen.sum()))
         return result

@@ -93,14 +93,7 @@ def _best_line(rows: Floats, offset: float) -> tuple[float, float]:
     """By Newton's method, for rows of a value, a target and a weight."""
     slope, terms = 0.0, _cross_entropy(rows, 0.0, offset)
     for _ in range(100):
-        loss, by_slope, by_offset, a, b, c = (
-            terms[0],
-            terms[1],
-            terms[2],
-            terms[3],
-            terms[4],
-            terms[5],
-        )
+        loss, by_slope, by_offset, a, b, c = terms
         a, c = a * (1 + 1e-12) + 1e-100, c * (1 + 1e-12) + 1e-100
         rise = (b * by_offset - c * by_slope) / (a * c - b * b)
         shift = (b * by_slope - a * by_offset) / (a * c - b * b)

@@ -47,14 +47,15 @@ class LandmarkFit:
         )
 
 
+def _for_pilots(sample: Part, total_weight: float) -> Part:
+    """Each row stands for a like share of those not drawn, unless its own weight is more."""
+    weights = np.maximum(sample.weights, (total_weight - sample.weights.sum()) / len(sample.y))
+    return sample.weighted(weights * (sample.weights.sum() / weights.sum()))
+
+
 def _pilot(stream: Stream, sample: Part, gram: Gram, problem: Problem) -> Solution | None:
     """Its costs are rounded, so that the order in which weights were summed changes nothing."""
-    # Each row stands for a like share of those not drawn, unless it is so heavy that it had to be.
-    weights = np.maximum(
-        sample.weights, (stream.census.totals.sum() - sample.weights.sum()) / len(sample.y)
-    )
-    weights *= sample.weights.sum() / weights.sum()
-    bounds = (weights * problem.class_costs(sample)).astype(np.float32).astype(np.float64)
+    bounds = problem.row_costs(sample).astype(np.float32).astype(np.float64)
     rows = np.flatnonzero(bounds)
     targets = problem.targets(sample)[rows]
     if len(np.unique(targets)) < 2:
@@ -102,7 +103,7 @@ def _greedy(stream: Stream, matrix: Floats, values: Floats, count: int) -> Indic
 def _choose(stream: Stream, kernel: Kernel, count: int) -> tuple[Part, Floats, Floats]:
     """The landmarks, their kernel matrix, and a start for each problem."""
     size = max(min(_SAMPLE_SHARE * count, _MOST_SAMPLE), _LEAST_SAMPLE, 2 * count)
-    sample = draw(stream.rows, size, stream.census.totals)
+    sample = _for_pilots(draw(stream.rows, size, stream.census.totals), stream.census.totals.sum())
     gram = Gram(kernel.bind(Source(sample.X, np.arange(len(sample.y)))), stream.run)
     pilots = stream.run.map(lambda problem: _pilot(stream, sample, gram, problem), stream.problems)
     is_spare = np.ones(len(sample.y), bool)

@@ -16,17 +16,20 @@ from widemargin.training.streaming import Census, Stream, draw
 
 _SAMPLE_ROWS = 50_000  # of a fold
 _ENOUGH_ROWS = 2000  # of each class
+_NO_TALLIES = np.empty(0, np.uint64)
 
 
 def _features(part: Part) -> Array:
     return fingerprints(part.X, np.zeros(len(part.y)), part.workers)
 
 
-def _tallies(stream: Stream) -> Array:
+def _tallies(stream: Stream, given: Indices | None) -> Array:
     """Fingerprints of features that a sample shows under several labels, as in `Holdout.of`."""
+    if given is not None:  # then no row is shared out, so the pass is spared
+        return _NO_TALLIES
     sample = draw(stream.rows, _ENOUGH_ROWS, stream.census.totals)
     if sample.X.ndim < 2 or sample.weights.max() <= 1:
-        return np.empty(0, np.uint64)
+        return _NO_TALLIES
     kinds, counts = np.unique(_features(sample), return_counts=True)
     return kinds[counts > 1]
 
@@ -53,7 +56,7 @@ def _held_out(
     """A sample of each fold, with its values. Once those are enough, no more folds are fitted."""
     n_rows, found = stream.census.n_rows, []
     shares = np.minimum(1, N_FOLDS * _SAMPLE_ROWS / len(n_rows) / np.maximum(n_rows, 1))
-    n_lacking, tallies = _ENOUGH_ROWS * (n_rows > 0), _tallies(stream)
+    n_lacking, tallies = _ENOUGH_ROWS * (n_rows > 0), _tallies(stream, given)
     for fold in range(N_FOLDS):
         held, kept = (
             stream.rows.reweighted(partial(_in_fold, fold, given, tallies, each))
